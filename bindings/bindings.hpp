@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "members.hpp"
+
 namespace raddle::bindings {
 
 namespace py = pybind11;

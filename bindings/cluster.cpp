@@ -41,37 +41,13 @@ void bind_cluster(py::module_ module) {
   module.def("describe_resources", py::overload_cast<const Resources&>(&describe));
   module.def("describe_duration", py::overload_cast<Duration>(&describe));
 
-  py::enum_<NodeState>(module, "NodeState")
-      .value("running", NodeState::kRunning)
-      .value("decommissioning", NodeState::kDecommissioning)
-      .value("unhealthy", NodeState::kUnhealthy)
-      .value("decommissioned", NodeState::kDecommissioned)
-      .value("gone", NodeState::kGone);
+  BIND_ENUM(module, "NodeState", NodeState, kRunning, kDecommissioning, kUnhealthy, kDecommissioned, kGone);
 
-  py::class_<Node>(module, "Node")
-      .def(py::init<>())
-      .def_readwrite("host", &Node::host)
-      .def_readwrite("rack", &Node::rack)
-      .def_readwrite("capacity", &Node::capacity)
-      .def_readwrite("used", &Node::used)
-      .def_readwrite("attributes", &Node::attributes)
-      .def_readwrite("label", &Node::label)
-      .def_readwrite("state", &Node::state)
-      .def_readwrite("decommission_timeout", &Node::decommission_timeout)
-      .def_readwrite("health_report", &Node::health_report)
-      .def_readwrite("aliases", &Node::aliases)
-      .def_readwrite("site", &Node::site);
+  BIND_INPUT(module, Node, host, rack, capacity, used, attributes, label, state, decommission_timeout,
+             health_report, aliases, site);
 
-  py::class_<SiteRules>(module, "SiteRules")
-      .def(py::init<>())
-      .def_readwrite("name", &SiteRules::name)
-      .def_readwrite("enforced", &SiteRules::enforced)
-      .def_readwrite("minimum", &SiteRules::minimum)
-      .def_readwrite("increment", &SiteRules::increment)
-      .def_readwrite("maximum", &SiteRules::maximum)
-      .def_readwrite("default_label", &SiteRules::default_label)
-      .def_readwrite("labels", &SiteRules::labels)
-      .def_readwrite("shared_labels", &SiteRules::shared_labels);
+  BIND_INPUT(module, SiteRules, name, enforced, minimum, increment, maximum, default_label, labels,
+             shared_labels);
 
   py::class_<Cluster>(module, "Cluster")
       .def(py::init<std::vector<Node>, const std::vector<SiteRules>&>(), "nodes"_a, "sites"_a)

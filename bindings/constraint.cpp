@@ -63,13 +63,13 @@ py::dict to_dict(const Constraint& constraint) {
   }
 }
 
-struct Verdict {
+struct Evaluation {
   NodeSet nodes;
   ReasonCounts why;
 };
 
-Verdict evaluate(const Constraint& constraint, const Cluster& cluster, const std::string& own_tag,
-                 const TagCounts& tags) {
+Evaluation evaluate(const Constraint& constraint, const Cluster& cluster, const std::string& own_tag,
+                    const TagCounts& tags) {
   const GilReleased unlocked;
   ReasonCounts why;
   auto nodes = Evaluator(constraint, cluster, own_tag).allowed(NodeSet::all(cluster.size()), tags, &why);
@@ -77,7 +77,7 @@ Verdict evaluate(const Constraint& constraint, const Cluster& cluster, const std
 }
 
 void bind_builders(py::module_& module) {
-  py::enum_<TagScope>(module, "TagScope").value("node", TagScope::kNode).value("rack", TagScope::kRack);
+  BIND_ENUM(module, "TagScope", TagScope, kNode, kRack);
   py::enum_<TagNamespace> spaces(module, "TagNamespace");
   for (std::size_t i = 0; i < words::kNamespaces.size(); ++i) {
     spaces.value(std::string(words::kNamespaces.at(i)).c_str(), static_cast<TagNamespace>(i));
@@ -106,18 +106,19 @@ void bind_builders(py::module_& module) {
 }
 
 void bind_evaluation(py::module_& module) {
-  py::class_<Verdict>(module, "Verdict")
-      .def("__len__", [](const Verdict& verdict) { return verdict.nodes.count(); })
-      .def("__contains__", [](const Verdict& verdict, NodeId node) { return verdict.nodes.contains(node); })
+  py::class_<Evaluation>(module, "Evaluation")
+      .def("__len__", [](const Evaluation& evaluation) { return evaluation.nodes.count(); })
+      .def("__contains__",
+           [](const Evaluation& evaluation, NodeId node) { return evaluation.nodes.contains(node); })
       .def("hosts",
-           [](const Verdict& verdict, const Cluster& cluster) {
+           [](const Evaluation& evaluation, const Cluster& cluster) {
              py::list hosts;
-             verdict.nodes.for_each([&](NodeId node) { hosts.append(py::str(cluster.node(node).host)); });
+             evaluation.nodes.for_each([&](NodeId node) { hosts.append(py::str(cluster.node(node).host)); });
              return hosts;
            })
-      .def("reasons", [](const Verdict& verdict) {
+      .def("reasons", [](const Evaluation& evaluation) {
         py::list rows;
-        for (const auto& [reason, nodes] : verdict.why)
+        for (const auto& [reason, nodes] : evaluation.why)
           rows.append(py::make_tuple(describe(reason, nodes), nodes));
         return rows;
       });

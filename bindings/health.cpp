@@ -7,63 +7,32 @@ namespace raddle::bindings {
 void bind_health(py::module_ module) {
   module.attr("NEVER") = kNever;
 
-  py::class_<HealthSettings>(module, "HealthSettings")
-      .def(py::init<>())
-      .def_readwrite("window", &HealthSettings::window)
-      .def_readwrite("max_failures_per_node", &HealthSettings::max_failures_per_node)
-      .def_readwrite("exclude_for", &HealthSettings::exclude_for)
-      .def_readwrite("exclude_on_failure", &HealthSettings::exclude_on_failure);
+  BIND_INPUT(module, HealthSettings, window, max_failures_per_node, exclude_for, exclude_on_failure);
 
-  py::enum_<Exclusion>(module, "Exclusion")
-      .value("configured", Exclusion::kConfigured)
-      .value("scheduler", Exclusion::kScheduler)
-      .value("failures", Exclusion::kFailures);
+  BIND_ENUM(module, "Exclusion", Exclusion, kConfigured, kScheduler, kFailures);
 
   using Nodes = std::vector<NodeId>;
-  py::class_<NodeHealth>(module, "NodeHealth")
+  BIND_MEMBERS(py::class_<NodeHealth>(module, "NodeHealth"), def, NodeHealth, advance, record_failure,
+               failures, failures_on, exclusion, excluded, excluded_until)
       .def(py::init<const HealthSettings&>())
-      .def("advance", &NodeHealth::advance)
-      .def("record_failure", &NodeHealth::record_failure)
-      .def("failures", &NodeHealth::failures)
-      .def("failures_on", &NodeHealth::failures_on)
       .def("set_configured", [](NodeHealth& health, const Nodes& nodes) { health.set_configured(nodes); })
       .def("set_scheduler_excluded",
-           [](NodeHealth& health, const Nodes& nodes) { health.set_scheduler_excluded(nodes); })
-      .def("exclusion", &NodeHealth::exclusion)
-      .def("excluded", &NodeHealth::excluded)
-      .def("excluded_until", &NodeHealth::excluded_until);
+           [](NodeHealth& health, const Nodes& nodes) { health.set_scheduler_excluded(nodes); });
 
-  py::enum_<NoticeKind>(module, "NoticeKind")
-      .value("vanishing", NoticeKind::kVanishing)
-      .value("graceful", NoticeKind::kGraceful);
+  BIND_ENUM(module, "NoticeKind", NoticeKind, kVanishing, kGraceful);
 
-  py::enum_<DrainPhase>(module, "DrainPhase")
-      .value("in_service", DrainPhase::kInService)
-      .value("noticed", DrainPhase::kNoticed)
-      .value("migrating", DrainPhase::kMigrating)
-      .value("abandoned", DrainPhase::kAbandoned)
-      .value("terminated", DrainPhase::kTerminated);
+  BIND_ENUM(module, "DrainPhase", DrainPhase, kInService, kNoticed, kMigrating, kAbandoned, kTerminated);
 
-  py::class_<DrainSettings>(module, "DrainSettings")
-      .def(py::init<>())
-      .def_readwrite("migrate_for", &DrainSettings::migrate_for)
-      .def_readwrite("migrate_at", &DrainSettings::migrate_at)
-      .def_readwrite("abandon_at", &DrainSettings::abandon_at)
-      .def_readwrite("short_notice", &DrainSettings::short_notice)
-      .def_readwrite("margin", &DrainSettings::margin)
-      .def_readwrite("forget_after", &DrainSettings::forget_after);
+  BIND_INPUT(module, DrainSettings, migrate_for, migrate_at, abandon_at, short_notice, margin, forget_after);
 
-  py::class_<DecommissionTracker>(module, "DecommissionTracker")
+  BIND_MEMBERS(py::class_<DecommissionTracker>(module, "DecommissionTracker"), def, DecommissionTracker,
+               notice, terminated, returned, departures)
       .def(py::init<const DrainSettings&>())
-      .def("notice", &DecommissionTracker::notice)
-      .def("terminated", &DecommissionTracker::terminated)
-      .def("returned", &DecommissionTracker::returned)
       .def("advance", [](DecommissionTracker& tracker, Time now) { tracker.advance(now); })
       .def("phase",
            [](const DecommissionTracker& tracker, NodeId node) { return tracker.timeline(node).phase; })
       .def("deadline",
-           [](const DecommissionTracker& tracker, NodeId node) { return tracker.timeline(node).deadline; })
-      .def("departures", &DecommissionTracker::departures);
+           [](const DecommissionTracker& tracker, NodeId node) { return tracker.timeline(node).deadline; });
 }
 
 }  // namespace raddle::bindings

@@ -1,6 +1,5 @@
 #include <map>
 #include <memory>
-#include <stdexcept>
 #include <utility>
 
 #include "bindings.hpp"
@@ -49,73 +48,17 @@ std::vector<std::int32_t> reason_by_node(const Planned& planned) {
   return positions;
 }
 
-const char* name_of(ReasonKind kind) {
-  using enum ReasonKind;
-  switch (kind) {
-    case kNotRunning:
-      return "not_running";
-    case kDraining:
-      return "draining";
-    case kExcluded:
-      return "excluded";
-    case kUnreachable:
-      return "unreachable";
-    case kOtherPartition:
-      return "other_partition";
-    case kLabelNotAllowed:
-      return "label_not_allowed";
-    case kTooSmall:
-      return "too_small";
-    case kFull:
-      return "full";
-    case kAttribute:
-      return "attribute";
-    case kUnwantedAttribute:
-      return "unwanted_attribute";
-    case kLabel:
-      return "label";
-    case kHost:
-      return "host";
-    case kRack:
-      return "rack";
-    case kAffinity:
-      return "affinity";
-    case kRackAffinity:
-      return "rack_affinity";
-    case kAntiAffinity:
-      return "anti_affinity";
-    case kRackAntiAffinity:
-      return "rack_anti_affinity";
-    case kCardinality:
-      return "cardinality";
-    case kNegation:
-      return "negation";
-    case kNoAlternative:
-      return "no_alternative";
-    case kNodeCap:
-      return "node_cap";
-    case kRackCap:
-      return "rack_cap";
-  }
-  throw std::logic_error("a reason of no known kind");
-}
-
 py::list reasons_of(const Explanation& explanation) {
   py::list reasons;
   for (const auto& [reason, nodes] : explanation.reasons) {
-    reasons.append(py::make_tuple(name_of(reason.kind), reason.detail, nodes, describe(reason, nodes)));
+    reasons.append(
+        py::make_tuple(py::cast(reason.kind).attr("name"), reason.detail, nodes, describe(reason, nodes)));
   }
   return reasons;
 }
 
 void bind_request(py::module_& module) {
-  py::class_<PlanRequest>(module, "PlanRequest")
-      .def(py::init<>())
-      .def_readwrite("count", &PlanRequest::count)
-      .def_readwrite("size", &PlanRequest::size)
-      .def_readwrite("constraint", &PlanRequest::constraint)
-      .def_readwrite("tag", &PlanRequest::tag)
-      .def_readwrite("running", &PlanRequest::running)
+  BIND_INPUT(module, PlanRequest, count, size, constraint, tag, running)
       .def_readonly("tags", &PlanRequest::tags)
       .def("add_quota",
            [](PlanRequest& self, std::string holder, std::string label, Resources limit, Resources used,
@@ -147,11 +90,11 @@ void bind_plan(py::module_& module) {
 }
 
 void bind_explanation(py::module_& module) {
-  py::class_<Explanation>(module, "Explanation")
-      .def_readonly("wanted", &Explanation::wanted)
-      .def_readonly("placed", &Explanation::placed)
-      .def_readonly("nodes", &Explanation::nodes)
-      .def_readonly("notes", &Explanation::notes)
+  BIND_ENUM(module, "ReasonKind", ReasonKind, kNotRunning, kDraining, kExcluded, kUnreachable,
+            kOtherPartition, kLabelNotAllowed, kTooSmall, kFull, kAttribute, kUnwantedAttribute, kLabel,
+            kHost, kRack, kAffinity, kRackAffinity, kAntiAffinity, kRackAntiAffinity, kCardinality, kNegation,
+            kNoAlternative, kNodeCap, kRackCap);
+  BIND_OUTPUT(module, Explanation, wanted, placed, nodes, notes)
       .def("reasons", &reasons_of)
       .def("__str__", [](const Explanation& self) { return describe(self); });
 }

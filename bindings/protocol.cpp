@@ -7,75 +7,48 @@ namespace raddle::bindings {
 using namespace pybind11::literals;
 
 void bind_protocol(py::module_ module) {
-  py::class_<AskRow>(module, "AskRow", "The count wanted on a host, on a rack, or with the name * in all.")
-      .def(py::init<std::string, std::int32_t, bool>(), "name"_a, "count"_a, "relax"_a)
-      .def_readonly("name", &AskRow::name)
-      .def_readonly("count", &AskRow::count)
-      .def_readonly("relax", &AskRow::relax);
+  BIND_MEMBERS(py::class_<AskRow>(module, "AskRow",
+                                  "The count wanted on a host, on a rack, or with the name * in all."),
+               def_readonly, AskRow, name, count, relax)
+      .def(py::init<std::string, std::int32_t, bool>(), "name"_a, "count"_a, "relax"_a);
 
-  py::class_<Ask>(module, "Ask", "The rows of one request id that have changed.")
+  BIND_MEMBERS(py::class_<Ask>(module, "Ask", "The rows of one request id that have changed."), def_readonly,
+               Ask, id, priority, size, label, rows)
       .def(py::init<AskId, std::int32_t, Resources, std::string, std::vector<AskRow>>(), "id"_a, "priority"_a,
-           "size"_a, "label"_a, "rows"_a)
-      .def_readonly("id", &Ask::id)
-      .def_readonly("priority", &Ask::priority)
-      .def_readonly("size", &Ask::size)
-      .def_readonly("label", &Ask::label)
-      .def_readonly("rows", &Ask::rows);
+           "size"_a, "label"_a, "rows"_a);
 
-  py::class_<ConstrainedAsk>(module, "ConstrainedAsk", "A SchedulingRequest. A count of 0 cancels it.")
+  BIND_MEMBERS(
+      py::class_<ConstrainedAsk>(module, "ConstrainedAsk", "A SchedulingRequest. A count of 0 cancels it."),
+      def_readonly, ConstrainedAsk, id, priority, size, count, tag, constraint)
       .def(py::init<AskId, std::int32_t, Resources, std::int32_t, std::string, std::optional<Constraint>>(),
-           "id"_a, "priority"_a, "size"_a, "count"_a, "tag"_a, "constraint"_a)
-      .def_readonly("id", &ConstrainedAsk::id)
-      .def_readonly("priority", &ConstrainedAsk::priority)
-      .def_readonly("size", &ConstrainedAsk::size)
-      .def_readonly("count", &ConstrainedAsk::count)
-      .def_readonly("tag", &ConstrainedAsk::tag)
-      .def_readonly("constraint", &ConstrainedAsk::constraint);
+           "id"_a, "priority"_a, "size"_a, "count"_a, "tag"_a, "constraint"_a);
 
-  py::class_<Call>(module, "Call", "What a master says in one heartbeat.")
-      .def(py::init<>())
-      .def_readwrite("asks", &Call::asks)
-      .def_readwrite("constrained_asks", &Call::constrained_asks)
-      .def_readwrite("releases", &Call::releases)
-      .def_readwrite("exclude", &Call::exclude)
-      .def_readwrite("readmit", &Call::readmit)
-      .def_readwrite("progress", &Call::progress);
+  BIND_MEMBERS(py::class_<Call>(module, "Call", "What a master says in one heartbeat."), def_readwrite, Call,
+               asks, constrained_asks, releases, exclude, readmit, progress)
+      .def(py::init<>());
 
-  py::class_<Grant>(module, "Grant")
-      .def(py::init<ContainerId, AskId, std::string, Resources>(), "container"_a, "ask"_a, "host"_a, "size"_a)
-      .def_readonly("container", &Grant::container)
-      .def_readonly("ask", &Grant::ask)
-      .def_readonly("host", &Grant::host)
-      .def_readonly("size", &Grant::size);
+  BIND_OUTPUT(module, Grant, container, ask, host, size)
+      .def(py::init<ContainerId, AskId, std::string, Resources>(), "container"_a, "ask"_a, "host"_a,
+           "size"_a);
 
-  py::class_<Exit>(module, "Exit")
-      .def(py::init<ContainerId, std::int32_t, std::string>(), "container"_a, "status"_a, "diagnostics"_a)
-      .def_readonly("container", &Exit::container)
-      .def_readonly("status", &Exit::status)
-      .def_readonly("diagnostics", &Exit::diagnostics);
+  BIND_OUTPUT(module, Exit, container, status, diagnostics)
+      .def(py::init<ContainerId, std::int32_t, std::string>(), "container"_a, "status"_a, "diagnostics"_a);
 
   py::class_<Rejection>(module, "Rejection")
       .def(py::init<AskId, std::string>(), "ask"_a, "reason"_a)
       .def_readonly("ask", &Rejection::ask)
       .def_readonly("reason", &Rejection::reason);
 
-  py::class_<Reply>(module, "Reply", "The answer to a Call. Anything in it may be late or repeated.")
-      .def(py::init<>())
-      .def_readwrite("grants", &Reply::grants)
-      .def_readwrite("exits", &Reply::exits)
-      .def_readwrite("survivors", &Reply::survivors)
-      .def_readwrite("updated_nodes", &Reply::updated_nodes)
-      .def_readwrite("preemption_warnings", &Reply::preemption_warnings)
-      .def_readwrite("rejections", &Reply::rejections)
-      .def_readwrite("headroom", &Reply::headroom)
-      .def_readwrite("held_back", &Reply::held_back);
+  BIND_MEMBERS(
+      py::class_<Reply>(module, "Reply", "The answer to a Call. Anything in it may be late or repeated."),
+      def_readwrite, Reply, grants, exits, survivors, updated_nodes, preemption_warnings, rejections,
+      headroom, held_back)
+      .def(py::init<>());
 
-  py::class_<Registration>(module, "Registration",
-                           "The cluster's rules, and the containers that have survived.")
-      .def(py::init<SiteRules, std::vector<Grant>, Duration>(), "rules"_a, "survivors"_a, "settling"_a)
-      .def_readonly("rules", &Registration::rules)
-      .def_readonly("survivors", &Registration::survivors)
-      .def_readonly("settling", &Registration::settling);
+  BIND_MEMBERS(py::class_<Registration>(module, "Registration",
+                                        "The cluster's rules, and the containers that have survived."),
+               def_readonly, Registration, rules, survivors, settling)
+      .def(py::init<SiteRules, std::vector<Grant>, Duration>(), "rules"_a, "survivors"_a, "settling"_a);
 }
 
 }  // namespace raddle::bindings

@@ -13,29 +13,15 @@ namespace {
 void bind_manager(py::module_& module) {
   py::register_local_exception<AskRefused>(module, "AskRefused");
 
-  py::class_<ManagerSettings>(module, "ManagerSettings")
-      .def(py::init<>())
-      .def_readwrite("rules", &ManagerSettings::rules)
-      .def_readwrite("queue_limit", &ManagerSettings::queue_limit)
-      .def_readwrite("max_containers", &ManagerSettings::max_containers)
-      .def_readwrite("constrained_asks", &ManagerSettings::constrained_asks)
-      .def_readwrite("node_locality_delay", &ManagerSettings::node_locality_delay);
+  BIND_INPUT(module, ManagerSettings, rules, queue_limit, max_containers, constrained_asks,
+             node_locality_delay);
 
-  py::class_<EmbeddedManager>(module, "EmbeddedManager")
+  BIND_MEMBERS(py::class_<EmbeddedManager>(module, "EmbeddedManager"), def, EmbeddedManager, register_master,
+               allocate, has_news, settle, start, complete, take_ended, add_node, drain, remove,
+               warn_of_preemption)
       .def(py::init<ManagerSettings, const std::vector<Node>&>())
-      .def("register_master", &EmbeddedManager::register_master)
-      .def("allocate", &EmbeddedManager::allocate)
-      .def("has_news", &EmbeddedManager::has_news)
       .def("list_nodes", [](EmbeddedManager& manager) { return manager.list_nodes(); })
-      .def("settle", &EmbeddedManager::settle)
-      .def("start", &EmbeddedManager::start)
-      .def("complete", &EmbeddedManager::complete)
-      .def("take_ended", &EmbeddedManager::take_ended)
-      .def("add_node", &EmbeddedManager::add_node)
-      .def("drain", &EmbeddedManager::drain)
-      .def("remove", &EmbeddedManager::remove)
       .def("recommission", [](EmbeddedManager& manager, NodeId node) { manager.recommission(node); })
-      .def("warn_of_preemption", &EmbeddedManager::warn_of_preemption)
       .def("resolve", [](const EmbeddedManager& manager,
                          std::string_view host) { return manager.cluster().resolve(host); })
       .def("holds", [](const EmbeddedManager& manager, const ContainerId& container) {
@@ -54,27 +40,12 @@ void bind_fault(py::module_& module) {
   for (std::size_t kind = 0; kind < kFaultNames.size(); ++kind) {
     kinds.value(kFaultNames.at(kind), static_cast<Fault::Kind>(kind));
   }
-  py::class_<Fault>(module, "Fault")
+  BIND_MEMBERS(py::class_<Fault>(module, "Fault"), def_readwrite, Fault, every, site, hosts, where, workers,
+               count, share, notice, lasting, delay, replaced, announced, status, load, late, lost,
+               duplicated)
       .def(py::init([](Fault::Kind kind) { return Fault{.kind = kind}; }))
       .def_property("at", nullptr, &set_time<&Fault::at>)
-      .def_property("until", nullptr, &set_time<&Fault::until>)
-      .def_readwrite("every", &Fault::every)
-      .def_readwrite("site", &Fault::site)
-      .def_readwrite("hosts", &Fault::hosts)
-      .def_readwrite("where", &Fault::where)
-      .def_readwrite("workers", &Fault::workers)
-      .def_readwrite("count", &Fault::count)
-      .def_readwrite("share", &Fault::share)
-      .def_readwrite("notice", &Fault::notice)
-      .def_readwrite("lasting", &Fault::lasting)
-      .def_readwrite("delay", &Fault::delay)
-      .def_readwrite("replaced", &Fault::replaced)
-      .def_readwrite("announced", &Fault::announced)
-      .def_readwrite("status", &Fault::status)
-      .def_readwrite("load", &Fault::load)
-      .def_readwrite("late", &Fault::late)
-      .def_readwrite("lost", &Fault::lost)
-      .def_readwrite("duplicated", &Fault::duplicated);
+      .def_property("until", nullptr, &set_time<&Fault::until>);
 }
 
 void bind_world_settings(py::module_& module) {
@@ -83,11 +54,9 @@ void bind_world_settings(py::module_& module) {
         return SiteSettings{{std::move(name), weight}, std::move(manager), std::move(nodes)};
       }));
 
-  py::class_<WorldSettings>(module, "WorldSettings")
+  BIND_MEMBERS(py::class_<WorldSettings>(module, "WorldSettings"), def_readwrite, WorldSettings,
+               node_heartbeat, launch_time, master_expiry)
       .def(py::init([](std::vector<SiteSettings> sites) { return WorldSettings{std::move(sites)}; }))
-      .def_readwrite("node_heartbeat", &WorldSettings::node_heartbeat)
-      .def_readwrite("launch_time", &WorldSettings::launch_time)
-      .def_readwrite("master_expiry", &WorldSettings::master_expiry)
       .def("validate", &WorldSettings::validate)
       .def("check", &WorldSettings::check)
       .def("sites", [](const WorldSettings& world) {
@@ -96,28 +65,14 @@ void bind_world_settings(py::module_& module) {
         return sites;
       });
 
-  py::class_<Behaviour>(module, "Behaviour")
-      .def(py::init<>())
-      .def_readwrite("run_time", &Behaviour::run_time)
-      .def_readwrite("exit_code", &Behaviour::exit_code)
-      .def_readwrite("check_in", &Behaviour::check_in)
-      .def_readwrite("exit_on_signal", &Behaviour::exit_on_signal)
-      .def_readwrite("confirmed_after", &Behaviour::confirmed_after)
+  BIND_INPUT(module, Behaviour, run_time, exit_code, check_in, exit_on_signal, confirmed_after)
       .def_readwrite("stderr", &Behaviour::error_output);
 
-  py::class_<TaskSettings>(module, "TaskSettings")
-      .def(py::init<>())
-      .def_property(
-          "blocks", nullptr,
-          [](TaskSettings& tasks, std::shared_ptr<Blocks> blocks) { tasks.blocks = std::move(blocks); })
-      .def_readwrite("count", &TaskSettings::count)
-      .def_readwrite("replicas", &TaskSettings::replicas)
-      .def_readwrite("time", &TaskSettings::time)
-      .def_readwrite("rack_slowdown", &TaskSettings::rack_slowdown)
-      .def_readwrite("remote_slowdown", &TaskSettings::remote_slowdown)
-      .def_readwrite("slots", &TaskSettings::slots)
-      .def_readwrite("locality_wait", &TaskSettings::locality_wait)
-      .def_readwrite("migration", &TaskSettings::migration);
+  BIND_INPUT(module, TaskSettings, count, replicas, time, rack_slowdown, remote_slowdown, slots,
+             locality_wait, migration)
+      .def_property("blocks", nullptr, [](TaskSettings& tasks, std::shared_ptr<Blocks> blocks) {
+        tasks.blocks = std::move(blocks);
+      });
 
   py::class_<GroupPlan>(module, "GroupPlan")
       .def(py::init([](std::string name, bool is_job, Resources size, Constraint where, std::int32_t count,
@@ -134,41 +89,16 @@ void bind_world_settings(py::module_& module) {
 }
 
 void bind_runs(py::module_& module) {
-  py::class_<TraceRow>(module, "TraceRow")
-      .def_property_readonly("time", [](const TraceRow& row) { return row.time.time_since_epoch(); })
-      .def_readonly("event", &TraceRow::event)
-      .def_readonly("worker", &TraceRow::worker)
-      .def_readonly("site", &TraceRow::site)
-      .def_readonly("host", &TraceRow::host)
-      .def_readonly("detail", &TraceRow::detail)
-      .def_readonly("group", &TraceRow::group)
-      .def_readonly("count", &TraceRow::count)
-      .def_readonly("asked", &TraceRow::asked)
-      .def_readonly("running", &TraceRow::running)
-      .def_readonly("ready", &TraceRow::ready);
+  BIND_OUTPUT(module, TraceRow, event, worker, site, host, detail, group, count, asked, running, ready)
+      .def_property_readonly("time", [](const TraceRow& row) { return row.time.time_since_epoch(); });
 
-  py::class_<Tally>(module, "Tally")
-      .def_readonly("faults", &Tally::faults)
-      .def_readonly("launches", &Tally::launches)
-      .def_readonly("failures", &Tally::failures)
-      .def_readonly("losses", &Tally::losses)
-      .def_readonly("drains", &Tally::drains)
-      .def_readonly("handovers", &Tally::handovers)
-      .def_readonly("exclusions", &Tally::exclusions)
-      .def_readonly("container_seconds", &Tally::container_seconds);
+  BIND_OUTPUT(module, Tally, faults, launches, failures, losses, drains, handovers, exclusions,
+              container_seconds);
 
-  py::class_<Result>(module, "Result")
-      .def_readonly("elapsed", &Result::elapsed)
-      .def_readonly("finished", &Result::finished)
-      .def_readonly("failure", &Result::failure)
-      .def_readonly("waiting", &Result::waiting)
-      .def_readonly("time_to_target", &Result::time_to_target)
-      .def_readonly("availability", &Result::availability)
+  BIND_OUTPUT(module, Result, elapsed, finished, failure, waiting, time_to_target, availability, tally,
+              digest, trace)
       .def_property_readonly("task_runs", [](const Result& result) { return result.tasks.runs; })
-      .def_property_readonly("lost_seconds", [](const Result& result) { return result.tasks.lost_seconds; })
-      .def_readonly("tally", &Result::tally)
-      .def_readonly("digest", &Result::digest)
-      .def_readonly("trace", &Result::trace);
+      .def_property_readonly("lost_seconds", [](const Result& result) { return result.tasks.lost_seconds; });
 
   module.def(
       "run",

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from raddle import Cluster, Node, Policy, all_of
+from raddle import Cluster, Node, Policy
 from raddle._core import allocator as core
 from raddle._core.cluster import SiteRules
 from raddle._core.protocol import Exit, Grant, Registration, Reply
@@ -20,7 +20,8 @@ class Played:
         self.allocator = core.Allocator(Policy()._to_core(), [(name, 1) for name in sites], core.LogBuffer())
         for site in range(len(sites)):
             self.register(site)
-        spec = core.GroupSpec("w", is_job, {"memory": 1024}, all_of([])._core, False, True, False)
+        kind = core.GroupKind.job if is_job else core.GroupKind.service
+        spec = core.GroupSpec(name="w", kind=kind, size={"memory": 1024})
         self.allocator.add_group(self.now, spec, 1, None)
         [ask] = self.beat().asks
         self.beat(grants=[Grant("c1", ask.id, "node1", {"memory": 1024})])
@@ -60,7 +61,7 @@ class Played:
 
     def causes(self):
         events = self.allocator.take_events()
-        return [each.outcome.cause.name for each in events if each.kind == core.EventKind.WorkerEnded]
+        return [each.outcome.cause.name for each in events if each.kind == core.EventKind.worker_ended]
 
 
 def test_it_waits_for_a_node_that_is_slow_to_kill_even_across_a_managers_restart():

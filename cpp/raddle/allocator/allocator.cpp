@@ -4,9 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "raddle/allocator/invariants.hpp"
-#include "raddle/allocator/recovery.hpp"
-#include "raddle/allocator/report.hpp"
+#include "raddle/allocator/demand/rules.hpp"
 #include "raddle/allocator/step.hpp"
 #include "raddle/base/error.hpp"
 

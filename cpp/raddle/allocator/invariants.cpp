@@ -1,7 +1,7 @@
-#include "raddle/allocator/invariants.hpp"
-
 #include <algorithm>
 #include <stdexcept>
+
+#include "raddle/allocator/step.hpp"
 
 namespace raddle::allocation {
 namespace {

@@ -1,11 +1,9 @@
-#include "raddle/allocator/reconcile.hpp"
-
 #include <spdlog/logger.h>
 
 #include <algorithm>
 
-#include "raddle/allocator/demand/matching.hpp"
-#include "raddle/allocator/demand/planning.hpp"
+#include "raddle/allocator/demand/rules.hpp"
+#include "raddle/allocator/step.hpp"
 
 namespace raddle::allocation {
 namespace {

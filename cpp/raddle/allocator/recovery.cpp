@@ -1,10 +1,8 @@
-#include "raddle/allocator/recovery.hpp"
-
 #include <algorithm>
 #include <ranges>
 #include <set>
 
-#include "raddle/allocator/reconcile.hpp"
+#include "raddle/allocator/step.hpp"
 #include "raddle/base/error.hpp"
 
 namespace raddle::allocation {

@@ -2,12 +2,7 @@
 
 #include <spdlog/logger.h>
 
-#include "raddle/allocator/demand/asks.hpp"
-#include "raddle/allocator/demand/ladder.hpp"
-#include "raddle/allocator/demand/obstacles.hpp"
-#include "raddle/allocator/demand/planning.hpp"
-#include "raddle/allocator/reconcile.hpp"
-#include "raddle/allocator/report.hpp"
+#include "raddle/allocator/demand/rules.hpp"
 #include "raddle/base/error.hpp"
 
 namespace raddle::allocation {

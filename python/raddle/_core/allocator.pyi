@@ -1,16 +1,19 @@
 # cpp/raddle/allocator/allocator.hpp says what the calls mean, and in what order they are owed.
 
 from datetime import timedelta
-from typing import ClassVar
+from typing import ClassVar, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raddle._core.cluster import Blocks, Cluster, Node
-from raddle._core.constraint import Constraint
 from raddle._core.health import DrainPhase, DrainSettings, HealthSettings, NoticeKind
 from raddle._core.placement import Explanation
 from raddle._core.protocol import Ask, Call, ConstrainedAsk, Exit, Registration, Reply
+
+@type_check_only
+class _Record:
+    def __init__(self, **fields: object) -> None: ...
 
 class Strategy:
     __members__: ClassVar[dict[str, Strategy]]
@@ -39,17 +42,11 @@ class Policy:
 class HostCounts:
     def __init__(self, tasks_on: dict[str, int], tasks: int, tasks_per_worker: int, /) -> None: ...
 
-class GroupSpec:
-    def __init__(
-        self,
-        name: str,
-        is_job: bool,
-        size: dict[str, int],
-        constraint: Constraint,
-        checks_in: bool,
-        signal_on_drain: bool,
-        visible_tags: bool,
-    ) -> None: ...
+class GroupKind:
+    job: ClassVar[GroupKind]
+    service: ClassVar[GroupKind]
+
+class GroupSpec(_Record): ...
 
 class LogBuffer:
     def take(self, level: int, /) -> list[tuple[int, str]]: ...
@@ -149,35 +146,18 @@ class Locality:
     rack_local: int
     unmatched: int
 
-class SavedWorker:
-    index: int
-    attempts: int
-    failures: int
-    succeeded: bool
-    launched: bool
-    ready: bool
-    leaving: bool
-    site: int
-    container: str
-    host: str
-    granted: dict[str, int]
+class SavedWorker(_Record): ...
 
-class SavedGroup:
+class SavedGroup(_Record):
     group: int
     target: int
-    next_index: int
     failure: str | None
     workers: list[SavedWorker]
-    gone: list[int]
     worker_of: NDArray[np.int32]
-    blocks: list[int]
 
-class SavedSite:
-    site: int
-    next_ask: int
+class SavedSite(_Record):
     asks: list[Ask]
     constrained_asks: list[ConstrainedAsk]
-    excluded: list[str]
 
 class Records:
     def __init__(self, groups: list[SavedGroup], sites: list[SavedSite], /) -> None: ...

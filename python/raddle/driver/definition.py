@@ -56,8 +56,15 @@ class GroupDefinition:
 
     def to_core(self) -> core.GroupSpec:
         """The allocator's part."""
-        flags = bool(self.check_in), bool(self.signal_on_drain), bool(self.visible_tags)
-        return core.GroupSpec(self.name, self.is_job, dict(self.size), self.where._core, *flags)
+        kind = core.GroupKind.job if self.is_job else core.GroupKind.service
+        flags = {
+            "checks_in": self.check_in,
+            "signal_on_drain": self.signal_on_drain,
+            "visible_tags": self.visible_tags,
+        }
+        return core.GroupSpec(
+            name=self.name, kind=kind, size=dict(self.size), constraint=self.where._core, **flags
+        )
 
     def launch_spec(self, action: core.Action, count: int) -> LaunchSpec:
         """The process of one attempt, in a group of `count`."""

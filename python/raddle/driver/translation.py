@@ -23,42 +23,42 @@ def translate(event: core.Event, groups: Sequence[Group], sites: Sequence[str]) 
         return Worker._from_core(attempt, state, sites)
 
     match event.kind.name:
-        case "WorkerStarted":
+        case "worker_started":
             return events.WorkerStarted(time, worker("starting"))
-        case "WorkerReady":
+        case "worker_ready":
             return events.WorkerReady(time, worker("ready"))
-        case "WorkerDraining":
+        case "worker_draining":
             acknowledge = partial(groups[attempt.group]._acknowledge, worker("draining"))
             reason = cast(events.DrainReason, event.drain_reason.name)
             return events.WorkerDraining(time, worker("draining"), reason, deadline, acknowledge)
-        case "WorkerResumed":
+        case "worker_resumed":
             return events.WorkerResumed(time, worker("ready"))
-        case "WorkerEnded":
+        case "worker_ended":
             outcome = Outcome._from_core(event.outcome)
             end = events.WorkerEnded(
                 time, worker("succeeded" if outcome.cause == "succeeded" else "ended"), outcome
             )
             groups[attempt.group]._record_end(end)
             return end
-        case "GroupSucceeded":
+        case "group_succeeded":
             return events.GroupSucceeded(time, groups[attempt.group].name)
-        case "GroupFailed":
+        case "group_failed":
             last = (worker("ended"), Outcome._from_core(event.outcome)) if attempt.container else (None, None)
             groups[attempt.group]._failure = GroupFailedError(event.message, *last)
             return events.GroupFailed(time, groups[attempt.group].name, event.message)
-        case "GroupBlocked":
+        case "group_blocked":
             return events.GroupBlocked(time, groups[attempt.group].name, event.message)
-        case "NodeExcluded":
+        case "node_excluded":
             return events.NodeExcluded(time, attempt.host, site, event.message)
-        case "NodeReadmitted":
+        case "node_readmitted":
             return events.NodeReadmitted(time, attempt.host, site)
-        case "NodeDrainStep":
+        case "node_drain_step":
             return events.NodeDrainStep(
                 time, attempt.host, site, cast(DrainPhase, event.phase.name), deadline
             )
-        case "ManagerLost":
+        case "manager_lost":
             return events.ManagerLost(time, site, event.message)
-        case "ManagerRegained":
+        case "manager_regained":
             return events.ManagerRegained(time, site)
         case unknown:
             raise AssertionError(f"the core has an event {unknown} with no type")

@@ -133,7 +133,7 @@ class Constraint(Shown):
 class AllowedHosts:
     """The hosts that a constraint allows: they can be counted, tested with ``in`` and iterated over."""
 
-    def __init__(self, cluster: Cluster, evaluation: core.Verdict) -> None:
+    def __init__(self, cluster: Cluster, evaluation: core.Evaluation) -> None:
         self._cluster, self._core = cluster, evaluation
 
     @cached_property

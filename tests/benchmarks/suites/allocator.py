@@ -13,7 +13,7 @@ from datetime import timedelta
 
 from benchmarks.measure import Row, seconds
 from benchmarks.workloads import LARGE, SIZE, generate, label, scaled
-from raddle import Constraint, Policy
+from raddle import Policy
 from raddle._core import allocator as core
 from raddle._core import sim
 from raddle._core.protocol import Exit
@@ -30,7 +30,7 @@ class Driver:
         self.latecomers = nodes[-RUNS:]
         self.manager = sim.EmbeddedManager(sim.ManagerSettings(), nodes[:-RUNS])
         self.allocator.registered(self.now, 0, self.manager.register_master())
-        spec = core.GroupSpec("w", False, dict(SIZE), Constraint()._core, False, True, False)
+        spec = core.GroupSpec(name="w", size=dict(SIZE))
         self.allocator.add_group(self.now, spec, count, workload.blocks._core)
         self.fill()
         for _ in range(40):  # Until the workers count as stable, and heartbeats are slow.

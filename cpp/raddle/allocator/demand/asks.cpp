@@ -1,12 +1,9 @@
-#include "raddle/allocator/demand/asks.hpp"
-
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "raddle/allocator/demand/ladder.hpp"
 #include "raddle/allocator/demand/outlets.hpp"
-#include "raddle/allocator/demand/planning.hpp"
+#include "raddle/allocator/demand/rules.hpp"
 #include "raddle/base/error.hpp"
 #include "raddle/constraint/hadoop.hpp"
 

@@ -1,8 +1,7 @@
-#include "raddle/allocator/demand/ladder.hpp"
-
 #include <algorithm>
 #include <map>
 
+#include "raddle/allocator/demand/rules.hpp"
 #include "raddle/base/error.hpp"
 #include "raddle/base/random.hpp"
 

@@ -1,11 +1,9 @@
-#include "raddle/allocator/demand/matching.hpp"
-
 #include <algorithm>
 #include <map>
 #include <span>
 #include <utility>
 
-#include "raddle/allocator/demand/openings.hpp"
+#include "raddle/allocator/demand/rules.hpp"
 
 namespace raddle::allocation {
 namespace {

@@ -1,7 +1,7 @@
-#include "raddle/allocator/demand/obstacles.hpp"
-
 #include <algorithm>
 #include <tuple>
+
+#include "raddle/allocator/demand/rules.hpp"
 
 namespace raddle::allocation {
 namespace {

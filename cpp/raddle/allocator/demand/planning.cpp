@@ -1,5 +1,3 @@
-#include "raddle/allocator/demand/planning.hpp"
-
 #include <spdlog/logger.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <tuple>
 
 #include "raddle/allocator/demand/outlets.hpp"
+#include "raddle/allocator/demand/rules.hpp"
 
 namespace raddle::allocation {
 namespace {

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from raddle.driver.definition import GroupDefinition
 from raddle.driver.recovery.journal import Entry, Journal
 from raddle.driver.sites import SiteSpec, site_at
 from raddle.model.policy import Policy
-
-Record = TypeVar("Record")
 
 _SUBMISSION = "name queue tags tracking_url files environment file_systems"
 _GROUP = "group target next_index failure gone blocks"
@@ -82,12 +80,6 @@ def _fields(record: object, names: str) -> Entry:
     return {name: getattr(record, name) for name in names.split()}
 
 
-def _filled(record: Record, names: str, stored: Entry) -> Record:
-    for name in names.split():
-        setattr(record, name, stored[name])
-    return record
-
-
 def _group_fields(group: core.SavedGroup) -> Entry:
     return _fields(group, _GROUP) | {
         "worker_of": base64.b64encode(group.worker_of.astype("<i4").tobytes()).decode(),
@@ -96,10 +88,9 @@ def _group_fields(group: core.SavedGroup) -> Entry:
 
 
 def _read_group(stored: Entry) -> core.SavedGroup:
-    group = _filled(core.SavedGroup(), _GROUP, stored)
-    group.worker_of = np.frombuffer(base64.b64decode(stored["worker_of"]), "<i4")
-    group.workers = [_filled(core.SavedWorker(), _WORKER, worker) for worker in stored["workers"]]
-    return group
+    worker_of = np.frombuffer(base64.b64decode(stored["worker_of"]), "<i4")
+    workers = [core.SavedWorker(**worker) for worker in stored["workers"]]
+    return core.SavedGroup(**stored | {"worker_of": worker_of, "workers": workers})
 
 
 def _site_fields(site: core.SavedSite) -> Entry:
@@ -113,12 +104,9 @@ def _site_fields(site: core.SavedSite) -> Entry:
 
 
 def _read_site(stored: Entry) -> core.SavedSite:
-    site = _filled(core.SavedSite(), _SITE, stored)
-    site.asks = [
+    asks = [
         Ask(**ask | {"rows": [AskRow(name, 0, relax) for name, relax in ask["rows"]]})
         for ask in stored["asks"]
     ]
-    site.constrained_asks = [
-        ConstrainedAsk(**ask, count=0, constraint=None) for ask in stored["constrained_asks"]
-    ]
-    return site
+    constrained = [ConstrainedAsk(**ask, count=0, constraint=None) for ask in stored["constrained_asks"]]
+    return core.SavedSite(**stored | {"asks": asks, "constrained_asks": constrained})

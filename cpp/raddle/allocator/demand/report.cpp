@@ -1,11 +1,8 @@
-#include "raddle/allocator/report.hpp"
-
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 
-#include "raddle/allocator/demand/obstacles.hpp"
-#include "raddle/allocator/demand/openings.hpp"
+#include "raddle/allocator/demand/rules.hpp"
 #include "raddle/constraint/unmet.hpp"
 
 namespace raddle::allocation {

@@ -1,0 +1,67 @@
+#pragma once
+
+// The rules of one group's demand, in the order in which a worker meets them. Each part has its own source
+// file.
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "raddle/allocator/demand/openings.hpp"
+#include "raddle/placement/spark_ratio.hpp"
+
+namespace raddle::allocation {
+
+// From what a group should be near, and where it is already, to a host for each waiting worker.
+
+/// Shares out the group's blocks, and gives a host to the waiting workers that fit: near their data, or else
+/// so that the group is spread out.
+void plan(Demand& demand, const Openings& openings);
+
+/// Spark's strategy for `containers` more, given where the group's workers are or are planned to be.
+RatioRequests spark_requests(const Demand& demand, std::int32_t containers);
+
+/// The members that a service with too many gives up. Those least far along go first.
+std::vector<WorkerIndex> least_needed(const Demand& demand);
+
+// Which rung each waiting worker is on: its planned host, then nearby, then anywhere that is allowed.
+
+/// Files every waiting worker in a cohort, and reserves the planned hosts. Returns the sites that should be
+/// listed again: a host that did not come was not as free as it looked, and the next best may not be either.
+std::set<SiteId> file_workers(Demand& demand, Openings& openings);
+
+/// Where a worker on the second rung would go.
+const Nearby& nearby_of(const Demand& demand, WorkerIndex worker, const Cohort& cohort,
+                        const Openings& openings);
+
+// From waiting workers to the asks that would serve them.
+
+/// What the filed workers want, by site. Throws InputError if the constraint cannot be put to the manager.
+std::vector<Wanted> shape_asks(const Demand& demand, const Openings& openings);
+
+// Which waiting worker a granted container goes to.
+
+/// The worker that the offer suits best as the cluster now stands, with its blocks traded to suit the node.
+/// None if no waiting worker may go there.
+std::optional<WorkerIndex> match(Demand& demand, const Offer& offer);
+
+// What keeps a group from every node, and what is done about it.
+
+/// Why a group that has no eligible node cannot expect one, or kNone if waiting may help.
+Obstacle find_obstacle(const Demand& demand);
+
+/// Whether nodes that are known only by name, as after a take-over, may yet turn out to suit the group.
+bool awaits_unseen_nodes(const Demand& demand);
+
+/// Failures never exclude a group's last node, nor the last to which a missing worker could go. Returns the
+/// one to let back in, if they have.
+std::optional<NodeId> node_to_pardon(const Demand& demand);
+
+// What the driver is told when it asks how a group is doing.
+
+WorkerStatus status_of(const Group& group, const Worker& worker);
+GroupStatus status_of(const Demand& demand);
+Locality locality_reached(const Demand& demand);
+Explanation explain(const Demand& demand);
+
+}  // namespace raddle::allocation
