@@ -579,6 +579,10 @@ TEST(Soak, NoSeedBreaksAPromise) {
   }
 }
 
+TEST(Soak, ANoticeOutlastsAListingThatMissesItsNode) {
+  for (const std::uint64_t seed : {282435, 316846, 411568}) EXPECT_EQ(soak(seed, false).fault, "");
+}
+
 TEST(ThreadedSoak, ASeedGivesTheSameTraceOnAnyNumberOfThreads) {
   const tbb::global_control allowed(tbb::global_control::max_allowed_parallelism, 4);
   const auto alone = soak_seeds(0, 100, 1);

@@ -49,6 +49,7 @@ void Nodes::take_reports(SiteId site, std::vector<Node> reports, bool is_first,
     }
     assumed_.erase(*id);
     if (before != NodeState::kRunning || cluster_.state(*id) != before) follow_state(*id, before);
+    unlisted_.erase(*id);
   }
   ++listings_;
 }
@@ -63,6 +64,7 @@ void Nodes::take_absences(SiteId site, const std::vector<Node>& listed) {
     if (cluster_.site_of(id) != site || has_died(before)) return;
     cluster_.set_state(id, NodeState::kGone);
     assumed_.erase(id);
+    unlisted_.insert(id);
     follow_state(id, before);
   });
 }
@@ -101,21 +103,24 @@ void Nodes::update(NodeId id, Node node) {
 void Nodes::follow_state(NodeId id, NodeState before) {
   const Node& node = cluster_.node(id);
   const bool was_noticed = drains_.timelines().contains(id);
+  // A manager that has just restarted leaves out live nodes too, so an absence does not spend a notice.
+  const bool notice_stands =
+      unlisted_.contains(id) && noticed_by_driver_.contains(id) && context_.now < timeline(id).deadline;
   if (node.state != before) ++standings_;
   vacant_.erase(id);
   decommissioning_.erase(id);
   if (node.state == NodeState::kDecommissioning) {
     decommissioning_.insert(id);
-    if (has_died(before)) drains_.returned(context_.now, id);
+    if (has_died(before) && !notice_stands) drains_.returned(context_.now, id);
     // YARN gives the whole time-out each time, so a repeat has a later deadline and is ignored.
     const auto& timeout = node.decommission_timeout;
     const bool has_deadline = timeout && *timeout >= Duration::zero();
     give_notice(id, {has_deadline ? after(context_.now, *timeout) : kNever, NoticeKind::kGraceful});
   } else if (has_died(node.state)) {
     vacant_.insert(id);
-    if (!has_died(before) && (was_noticed || node.state == NodeState::kDecommissioned))
+    if (!has_died(before) && !notice_stands && (was_noticed || node.state == NodeState::kDecommissioned))
       drains_.terminated(context_.now, id);
-  } else if (node.state == NodeState::kRunning && was_noticed &&
+  } else if (node.state == NodeState::kRunning && was_noticed && !notice_stands &&
              (has_died(before) || !noticed_by_driver_.contains(id))) {
     drains_.returned(context_.now, id);
   }

@@ -116,6 +116,7 @@ class Nodes {
   TagCounts tags_{.others_visible = false};  // Only groups that have containers have a column.
   std::vector<bool> reachable_;              // By site.
   std::set<NodeId> assumed_;
+  std::set<NodeId> unlisted_;  // They count as gone only because a listing has left them out.
   std::set<NodeId> decommissioning_;
   std::set<NodeId> vacant_;  // Dead. A new host may take the id, so that churn costs no memory.
 
