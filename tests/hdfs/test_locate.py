@@ -65,6 +65,13 @@ def test_blocks_are_where_they_were_put_whichever_name_node_is_active(ha_hdfs):
         ha_hdfs.failover_hdfs()
 
 
+def test_a_block_names_its_file_system_and_the_state_of_its_file(ha_hdfs):
+    ha_hdfs.write_file("/stated", [ha_hdfs.hosts[:1]] * 2, block_bytes=512)
+    [(url, size, modified)] = {(b.url, b.file_size, b.modified) for b in locate("hdfs:///stated")}
+    assert (url, size) == ("hdfs://testcluster/stated", 1024)
+    assert modified > 10**12
+
+
 def test_a_plan_is_near_a_url(ha_hdfs):
     ha_hdfs.write_file("/near/part-0", [ha_hdfs.hosts[2:]] * 4)
     plan = raddle.place(read_cluster(), 2, near="hdfs:///near/")

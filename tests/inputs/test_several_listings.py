@@ -4,6 +4,7 @@ import pytest
 
 from raddle import Blocks, Cluster, InputError, place
 from raddle.inputs.near import as_blocks
+from raddle.model.blocks import BlocksBuilder, File
 
 
 @pytest.fixture
@@ -40,14 +41,27 @@ def test_listings_that_disagree_on_a_block_are_refused(listing):
         as_blocks([listing("old", "/a,0,10,n1"), listing("new", "/a,0,20,n1")])
 
 
-def test_a_path_in_two_file_systems_is_not_taken_for_one_file(listing, tmp_path, monkeypatch):
-    site = "<configuration><property><name>fs.defaultFS</name><value>hdfs://127.0.0.1:1</value></property>"
-    (tmp_path / "core-site.xml").write_text(site + "</configuration>")
-    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
-    monkeypatch.setattr("raddle.hdfs.locate", lambda _: Blocks.read(listing("found", "/a,0,10,n1")))
-    assert len(as_blocks(["hdfs:///a", "hdfs://127.0.0.1:1/*"])) == 1
-    with pytest.raises(InputError, match="both have a /a"):
-        as_blocks(["hdfs:///a", "hdfs://127.0.0.1:2/a"])
+def listed(file_system, modified):
+    builder = BlocksBuilder()
+    builder.add([], path=File("/a", file_system, 10, modified), length=10)
+    return builder.build()
+
+
+def test_a_path_in_two_file_systems_is_two_files_unless_it_may_be_one():
+    blocks = as_blocks([listed("hdfs://one", 1), listed("hdfs://two", 2), listed("hdfs://one", 1)])
+    assert [block.url for block in blocks] == ["hdfs://one/a", "hdfs://two/a"]
+    with pytest.raises(InputError, match="both have a /a of the same size and time"):
+        as_blocks([listed("hdfs://one", 1), listed("hdfs://alias", 1)])
+
+
+def test_a_file_that_changed_between_two_listings_is_refused():
+    with pytest.raises(InputError, match="/a changed between the listings"):
+        as_blocks([listed("hdfs://one", 1), listed("hdfs://one", 2)])
+
+
+def test_a_file_keeps_its_url_when_a_plain_listing_names_it_too(listing):
+    [block] = as_blocks([listing("a", "/a,0,10,n1"), listed("hdfs://one", 1)])
+    assert block.url == "hdfs://one/a"
 
 
 def test_host_lists_and_files_do_not_mix(listing):

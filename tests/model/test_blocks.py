@@ -78,9 +78,10 @@ def test_wrong_arrays_are_refused(starts, replicas, message):
 
 
 def test_json_for_a_worker_holds_only_its_blocks(blocks):
+    unlisted = {"url": None, "file_size": None, "modified": None}
     assert json.loads(blocks.to_json(np.array([2, 0]))) == [
-        {"index": 2, "path": '/"é"\n', "offset": 0, "length": None, "hosts": ["n1"]},
-        {"index": 0, "path": "/a", "offset": 0, "length": 2**40, "hosts": ["n1", "192.0.2.2"]},
+        {"index": 2, "path": '/"é"\n', "offset": 0, "length": None, "hosts": ["n1"]} | unlisted,
+        {"index": 0, "path": "/a", "offset": 0, "length": 2**40, "hosts": ["n1", "192.0.2.2"]} | unlisted,
     ]
 
 

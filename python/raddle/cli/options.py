@@ -88,9 +88,9 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
         "--near",
         action="append",
         default=[],
-        metavar="FILE",
-        help="the blocks to be near: the output of hdfs fsck, a WebHDFS reply, a CSV, or an hdfs:// path; "
-        "if it is repeated, all of them",
+        metavar="DATA",
+        help="the data to share out and be near: an hdfs:// or file:// URL, with wildcards; or a file that lists "
+        "blocks, as hdfs fsck, WebHDFS or a CSV does; if it is repeated, all of them",
     )
     group.add_argument(
         "--where",
@@ -163,7 +163,7 @@ class Workload:
         listings = {source: as_blocks(_file(source), real) for source in dict.fromkeys(options.near)}
         for source in (source for source, blocks in listings.items() if not blocks):
             output.note(f"{source} lists no blocks, so there is nothing to be near")
-        near = merged(listings.items(), real) if listings else None
+        near = merged(listings.items()) if listings else None
         where = all_of(parts) if parts else None
         return cls(options.workers, size, near, where, options.exclude, on, options.queue, options.nodes)
 

@@ -10,23 +10,36 @@ from numpy.typing import NDArray
 
 from raddle._core import MAX_BLOCKS
 from raddle.base.errors import InputError
-from raddle.hadoop.locator import configuration_of
+from raddle.inputs.local_files import locate_local
 from raddle.inputs.readers import read_blocks
 from raddle.inputs.resolver import find_nodes
-from raddle.model.blocks import UNKNOWN, Blocks, Columns, Listing, Location, Near, Numbers, too_many_blocks
+from raddle.model.blocks import (
+    LOCAL,
+    UNKNOWN,
+    Blocks,
+    Columns,
+    File,
+    Listing,
+    Location,
+    Near,
+    Numbers,
+    too_many_blocks,
+)
 from raddle.model.cluster import Cluster
 
 _LISTINGS = Blocks, str, os.PathLike
 
 
 def as_blocks(near: Near, clusters: Sequence[str] = ()) -> Blocks:
-    """Whatever a user may pass as ``near=``: host lists; or `Blocks`, a file or an ``hdfs://`` URL, or several.
+    """Whatever a user may pass as ``near=``: host lists; or `Blocks`, a file that lists them or a URL, or several.
 
-    A URL is read with the configuration of `clusters`, each named as in ``on=``, or else of HADOOP_CONF_DIR.
+    HDFS is found by the configuration of `clusters`, each named as in ``on=``, or else of HADOOP_CONF_DIR.
     """
     if isinstance(near, Blocks):
         return near
-    if _is_url(near):
+    if _has_scheme(near, "file:/"):
+        return locate_local(str(near))
+    if _has_scheme(near, "hdfs://"):
         from raddle.hdfs import locate  # It loads protobuf, which only a real cluster needs.
 
         return locate(str(near), *clusters)
@@ -46,11 +59,11 @@ def as_blocks(near: Near, clusters: Sequence[str] = ()) -> Blocks:
             raise InputError(
                 f'there is no file {source!r:.80}; if that is a host, block 0 must be a list of hosts, such as ["n1"]'
             )
-    return merged([(source, as_blocks(source, clusters)) for source in sources], clusters)
+    return merged([(source, as_blocks(source, clusters)) for source in sources])
 
 
-def merged(listings: Iterable[tuple[Listing, Blocks]], clusters: Sequence[str] = ()) -> Blocks:
-    """The blocks of several sources, in order, leaving out those whose path and offset an earlier source has."""
+def merged(listings: Iterable[tuple[Listing, Blocks]]) -> Blocks:
+    """The blocks of several sources, in order, leaving out those whose file and offset an earlier source has."""
     distinct: dict[object, tuple[Listing, Blocks]] = {}
     for source, blocks in listings:
         distinct.setdefault(_identity(source), (source, blocks))
@@ -59,13 +72,13 @@ def merged(listings: Iterable[tuple[Listing, Blocks]], clusters: Sequence[str] =
         only: Blocks = parts[0]
         return only
 
-    locations, paths = Numbers(), Numbers()
+    locations, known = Numbers(), _Files()
     by_part = []
-    for part in parts:
+    for source, part in distinct.values():
         starts, replicas, files, offsets, lengths = part._columns
         location_numbers = np.array([locations[each] for each in part._locations], np.int32)
-        path_numbers = np.array([*(paths[each] for each in part._paths), UNKNOWN], np.int32)
-        by_part.append((np.diff(starts), location_numbers[replicas], path_numbers[files], offsets, lengths))
+        file_numbers = np.array([*(known.number(each, source) for each in part._files), UNKNOWN], np.int32)
+        by_part.append((np.diff(starts), location_numbers[replicas], file_numbers[files], offsets, lengths))
     counts, replicas, files, offsets, lengths = map(np.concatenate, zip(*by_part, strict=True))
 
     origins = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
@@ -75,45 +88,58 @@ def merged(listings: Iterable[tuple[Listing, Blocks]], clusters: Sequence[str] =
         block = unequal[0]
         raise InputError(
             f"{sources[origins[firsts[block]]]} and {sources[origins[block]]} disagree on the length of the "
-            f"block at {offsets[block]:,} of {list(paths)[files[block]]}"
+            f"block at {offsets[block]:,} of {known.files[files[block]].path}"
         )
-    pairs = zip(origins[firsts[repeats]].tolist(), origins[repeats].tolist(), strict=True)
-    for (one, other), block in dict(zip(pairs, repeats.tolist(), strict=True)).items():
-        if _are_in_different_file_systems(sources[one], sources[other], clusters):
-            raise InputError(
-                f"{sources[one]} and {sources[other]} both have a {list(paths)[files[block]]}, and a worker "
-                "could not tell the two files apart; give each file system a job of its own"
-            )
 
     kept = np.ones(len(files), bool)
     kept[repeats] = False
     if kept.sum() > MAX_BLOCKS:
         raise too_many_blocks()
-    used, replicas = np.unique(replicas[np.repeat(kept, counts)], return_inverse=True)
+    used, renumbered = np.unique(replicas[np.repeat(kept, counts)], return_inverse=True)
     starts = np.concatenate([[0], np.cumsum(counts[kept])])
-    columns = Columns(starts, replicas.astype(np.int32), files[kept], offsets[kept], lengths[kept])
-    return Blocks._of(map(list(locations).__getitem__, used), paths, columns)
+    columns = Columns(starts, renumbered.astype(np.int32), files[kept], offsets[kept], lengths[kept])
+    return Blocks._of(map(list(locations).__getitem__, used), known.files, columns)
 
 
-def _is_url(source: object) -> bool:
-    return isinstance(source, str) and source.lower().startswith("hdfs://")
+class _Files:
+    """Numbers the files of several sources, so that one which is named twice has one number."""
+
+    def __init__(self) -> None:
+        self.files: list[File] = []
+        self._by_path: dict[str, list[tuple[int, Listing]]] = {}
+
+    def number(self, file: File, source: Listing) -> int:
+        path = os.path.realpath(file.path) if file.file_system == LOCAL else file.path
+        namesakes = self._by_path.setdefault(path, [])
+        for number, earlier in namesakes:
+            other = self.files[number]
+            is_unchanged = (other.size, other.modified) == (file.size, file.modified)
+            if other.file_system is None or file.file_system is None:
+                self.files[number] = other if file.file_system is None else file
+                return number
+            if other.file_system == file.file_system:
+                if not is_unchanged:
+                    raise InputError(f"{file.path} changed between the listings of {earlier} and {source}")
+                return number
+            if is_unchanged and LOCAL not in (other.file_system, file.file_system):
+                raise InputError(
+                    f"{earlier} and {source} both have a {file.path} of the same size and time, which may be "
+                    "one file; name its file system in one way, or give each file system a job of its own"
+                )
+        namesakes.append((len(self.files), source))
+        self.files.append(file)
+        return len(self.files) - 1
+
+
+def _has_scheme(source: object, *beginnings: str) -> bool:
+    return isinstance(source, str) and source.lower().startswith(beginnings)
 
 
 def _identity(source: Listing) -> object:
     """Equal for a source that is named twice, whose blocks may have no paths to tell that by."""
     if isinstance(source, Blocks):
         return id(source)
-    return source if _is_url(source) else os.path.realpath(source)
-
-
-def _are_in_different_file_systems(one: Listing, other: Listing, clusters: Sequence[str]) -> bool:
-    if not (_is_url(one) and _is_url(other)):
-        return False
-    from raddle.hdfs.namenode import FileSystem
-
-    configurations = [*map(configuration_of, clusters or ["yarn"])]
-    found = (FileSystem.among(str(url), configurations)[0] for url in (one, other))
-    return len({frozenset(file_system.addresses) for file_system in found}) > 1
+    return source if _has_scheme(source, "hdfs://", "file:/") else os.path.realpath(source)
 
 
 def _first_with_same(files: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
@@ -139,4 +165,4 @@ def joined(blocks: Blocks, cluster: Cluster) -> Blocks:
         Location((*names, found[names]) if names in found else names, rack)
         for names, rack in blocks._locations
     ]
-    return Blocks._of(locations, blocks._paths, blocks._columns)
+    return Blocks._of(locations, blocks._files, blocks._columns)

@@ -21,6 +21,7 @@ from raddle.base.read_only import read_only
 from raddle.base.units import counted
 
 UNKNOWN = -1
+LOCAL = "file://"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,10 @@ class Block:
         offset: Where in that file it begins, in bytes.
         length: Its size in bytes, if the source said.
         hosts: Where its replicas are: by name if the source gave one, and otherwise by address.
+        url: The file with its file system, if raddle listed it: ``hdfs://nn/a`` or ``file:///a``. Nothing in it
+            is escaped.
+        file_size: The whole file's bytes when raddle listed it.
+        modified: When the file had last changed by then, in milliseconds since 1970.
     """
 
     index: int
@@ -40,6 +45,24 @@ class Block:
     offset: int
     length: int | None
     hosts: tuple[str, ...]
+    url: str | None = None
+    file_size: int | None = None
+    modified: int | None = None
+
+
+class File(NamedTuple):
+    """A file that has blocks. All but the path is known only if raddle listed the file itself.
+
+    Attributes:
+        file_system: What comes before the path in its URL.
+        size: In bytes.
+        modified: In milliseconds since 1970.
+    """
+
+    path: str
+    file_system: str | None = None
+    size: int | None = None
+    modified: int | None = None
 
 
 class Replica(NamedTuple):
@@ -118,10 +141,7 @@ class Blocks:
 
     def to_json(self, indexes: Iterable[int]) -> bytes:
         """Those blocks as the JSON list that a worker finds at ``RADDLE_BLOCKS``."""
-        rows = [
-            {"index": b.index, "path": b.path, "offset": b.offset, "length": b.length, "hosts": b.hosts}
-            for b in map(self._block, indexes)
-        ]
+        rows = [{key: getattr(block, key) for key in Block.__slots__} for block in map(self._block, indexes)]
         return json.dumps(rows, separators=(",", ":")).encode()
 
     def to_dict(self) -> dict[str, Any]:
@@ -131,7 +151,8 @@ class Blocks:
             for name, column in self._columns._asdict().items()
         }
         locations = [{"names": list(names), "rack": rack} for names, rack in self._locations]
-        return {"locations": locations, "paths": list(self._paths), **columns}
+        paths = [file.path if file.file_system is None else list(file) for file in self._files]
+        return {"locations": locations, "paths": paths, **columns}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -142,18 +163,19 @@ class Blocks:
                 name: np.frombuffer(zlib.decompress(base64.b64decode(stored[name])), kind)
                 for name, kind in _STORED_AS.items()
             }
-            return cls._of(locations, stored["paths"], Columns(**columns))
+            files = [File(each) if isinstance(each, str) else File(*each) for each in stored["paths"]]
+            return cls._of(locations, files, Columns(**columns))
         except (KeyError, TypeError, ValueError, zlib.error) as error:
             raise InputError(f"the stored blocks are damaged: {error!r}") from error
 
     @classmethod
-    def _of(cls, locations: Iterable[Location], paths: Iterable[str], columns: Columns) -> Self:
+    def _of(cls, locations: Iterable[Location], files: Iterable[File], columns: Columns) -> Self:
         blocks = cls.__new__(cls)
-        blocks._fill(locations, paths, columns)
+        blocks._fill(locations, files, columns)
         return blocks
 
-    def _fill(self, locations: Iterable[Location], paths: Iterable[str], columns: Columns) -> None:
-        self._locations, self._paths, self._columns = tuple(locations), tuple(paths), columns
+    def _fill(self, locations: Iterable[Location], files: Iterable[File], columns: Columns) -> None:
+        self._locations, self._files, self._columns = tuple(locations), tuple(files), columns
         self._core = core.Blocks(
             [core.Location(list(names), rack) for names, rack in self._locations],
             columns.starts,
@@ -173,12 +195,16 @@ class Blocks:
         starts, replicas, files, offsets, lengths = self._columns
         on = replicas[starts.item(index) : starts.item(index + 1)].tolist()
         file, length = files.item(index), lengths.item(index)
+        path, file_system, size, modified = (None,) * 4 if file == UNKNOWN else self._files[file]
         return Block(
             index,
-            None if file == UNKNOWN else self._paths[file],
+            path,
             offsets.item(index),
             None if length == UNKNOWN else length,
             tuple({self._locations[location].names[0]: None for location in on}),
+            file_system and f"{file_system}{path}",
+            size,
+            modified,
         )
 
     def __len__(self) -> int:
@@ -201,7 +227,7 @@ class Blocks:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Blocks):
             return NotImplemented
-        same_names = (self._locations, self._paths) == (other._locations, other._paths)
+        same_names = (self._locations, self._files) == (other._locations, other._files)
         pairs: Iterable[tuple[Any, Any]] = zip(self._columns, other._columns, strict=True)
         return same_names and all(np.array_equal(ours, theirs) for ours, theirs in pairs)
 
@@ -209,7 +235,7 @@ class Blocks:
         return hash((len(self), self._locations))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (self._locations, self._paths, self._columns)
+        return self._of, (self._locations, self._files, self._columns)
 
     def __repr__(self) -> str:
         return f"<Blocks: {len(self):,} on {counted(len(self.hosts), 'host')}>"
@@ -227,7 +253,7 @@ class BlocksBuilder:
         self,
         replicas: Iterable[Replica],
         *,
-        path: str | None = None,
+        path: str | File | None = None,
         offset: int = 0,
         length: int | None = None,
     ) -> None:
@@ -247,7 +273,8 @@ class BlocksBuilder:
     def build(self) -> Blocks:
         """The blocks added so far."""
         columns = self._starts, self._replicas, self._files, self._offsets, self._lengths
-        return Blocks._of(map(_located, self._locations), self._paths, Columns._make(map(np.array, columns)))
+        files = [File(each) if isinstance(each, str) else each for each in self._paths]
+        return Blocks._of(map(_located, self._locations), files, Columns._make(map(np.array, columns)))
 
     def __len__(self) -> int:
         return len(self._files)
