@@ -64,9 +64,7 @@ void bind_cluster(py::module_ module) {
       .def("add_other", &add_other_tag);
 
   py::class_<Location>(module, "Location")
-      .def(py::init<std::vector<std::string>, std::string>(), "names"_a, "rack"_a)
-      .def_readonly("names", &Location::names)
-      .def_readonly("rack", &Location::rack);
+      .def(py::init<std::vector<std::string>, std::string>(), "names"_a, "rack"_a);
 
   py::class_<Blocks, std::shared_ptr<Blocks>>(module, "Blocks")
       .def(py::init([](std::vector<Location> locations, const Array<std::int64_t>& starts,

@@ -34,10 +34,7 @@ void bind_protocol(py::module_ module) {
   BIND_OUTPUT(module, Exit, container, status, diagnostics)
       .def(py::init<ContainerId, std::int32_t, std::string>(), "container"_a, "status"_a, "diagnostics"_a);
 
-  py::class_<Rejection>(module, "Rejection")
-      .def(py::init<AskId, std::string>(), "ask"_a, "reason"_a)
-      .def_readonly("ask", &Rejection::ask)
-      .def_readonly("reason", &Rejection::reason);
+  BIND_OUTPUT(module, Rejection, ask, reason).def(py::init<AskId, std::string>(), "ask"_a, "reason"_a);
 
   BIND_MEMBERS(
       py::class_<Reply>(module, "Reply", "The answer to a Call. Anything in it may be late or repeated."),

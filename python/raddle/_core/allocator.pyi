@@ -1,22 +1,18 @@
 # cpp/raddle/allocator/allocator.hpp says what the calls mean, and in what order they are owed.
 
 from datetime import timedelta
-from typing import ClassVar, type_check_only
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from raddle._core import _Enum, _Record
 from raddle._core.cluster import Blocks, Cluster, Node
 from raddle._core.health import DrainPhase, DrainSettings, HealthSettings, NoticeKind
 from raddle._core.placement import Explanation
 from raddle._core.protocol import Ask, Call, ConstrainedAsk, Exit, Registration, Reply
 
-@type_check_only
-class _Record:
-    def __init__(self, **fields: object) -> None: ...
-
-class Strategy:
-    __members__: ClassVar[dict[str, Strategy]]
+class Strategy(_Enum): ...
 
 class Policy:
     strategy: Strategy
@@ -61,15 +57,13 @@ class Attempt:
     host: str
     granted: dict[str, int]
 
-class ActionKind:
+class ActionKind(_Enum):
     launch: ClassVar[ActionKind]
     signal: ClassVar[ActionKind]
     stop: ClassVar[ActionKind]
     kill: ClassVar[ActionKind]
-    name: str
 
-class ErrandKind:
-    name: str
+class ErrandKind(_Enum): ...
 
 class Errand:
     kind: ErrandKind
@@ -86,8 +80,7 @@ class Action:
     attempt: Attempt
     blocks: list[int]
 
-class Cause:
-    name: str
+class Cause(_Enum): ...
 
 class Outcome:
     cause: Cause
@@ -97,11 +90,8 @@ class Outcome:
     def application_fault(self) -> bool: ...
     def describe(self) -> str: ...
 
-class DrainReason:
-    name: str
-
-class EventKind:
-    name: str
+class DrainReason(_Enum): ...
+class EventKind(_Enum): ...
 
 class Event:
     kind: EventKind
@@ -113,16 +103,14 @@ class Event:
     deadline: timedelta
     message: str
 
-class WorkerState:
-    name: str
+class WorkerState(_Enum): ...
 
 class WorkerStatus:
     state: WorkerState
     attempt: Attempt
     leaving: bool
 
-class Obstacle:
-    name: str
+class Obstacle(_Enum): ...
 
 class GroupStatus:
     target: int
@@ -223,4 +211,3 @@ class Allocator:
     def why_ended(self) -> str | None: ...
     def take_changes(self, all: bool, /) -> Records: ...
     def restore(self, now: timedelta, log: list[Records], resubmit: bool, /) -> None: ...
-    def check_invariants(self) -> None: ...

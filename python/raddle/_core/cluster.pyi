@@ -1,15 +1,14 @@
 from datetime import timedelta
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from raddle._core import _Enum, _Record
+
 def describe_resources(resources: dict[str, int], /) -> str: ...
 def describe_duration(duration: timedelta, /) -> str: ...
 
-class NodeState:
-    __members__: ClassVar[dict[str, NodeState]]
-    name: str
+class NodeState(_Enum): ...
 
 class Node:
     host: str
@@ -24,7 +23,7 @@ class Node:
     health_report: str
     site: str
 
-class SiteRules:
+class SiteRules(_Record):
     name: str
     enforced: list[str] | None
     minimum: dict[str, int]
@@ -56,8 +55,6 @@ class TagCounts:
     ) -> None: ...
 
 class Location:
-    names: list[str]
-    rack: str
     def __init__(self, names: list[str], rack: str) -> None: ...
 
 class Blocks:

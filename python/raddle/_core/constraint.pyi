@@ -1,14 +1,12 @@
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import Any
 
+from raddle._core import _Enum
 from raddle._core.cluster import Cluster, TagCounts
 
-class TagScope:
-    __members__: ClassVar[dict[str, TagScope]]
-
-class TagNamespace:
-    __members__: ClassVar[dict[str, TagNamespace]]
+class TagScope(_Enum): ...
+class TagNamespace(_Enum): ...
 
 class Constraint:
     def __init__(self) -> None: ...
@@ -17,7 +15,6 @@ class Constraint:
     def is_contradiction(self) -> bool: ...
     def stage_after(self, waited: timedelta, /) -> Constraint: ...
     def stages(self) -> list[tuple[timedelta, Constraint]]: ...
-    def lower_for_hadoop(self, cluster: Cluster, own_tag: str, /) -> Constraint: ...
 
 class Evaluation:
     def __len__(self) -> int: ...

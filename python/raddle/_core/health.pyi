@@ -1,5 +1,6 @@
 from datetime import timedelta
-from typing import ClassVar
+
+from raddle._core import _Enum
 
 NEVER: timedelta
 
@@ -9,8 +10,7 @@ class HealthSettings:
     exclude_for: timedelta
     exclude_on_failure: bool
 
-class Exclusion:
-    name: str
+class Exclusion(_Enum): ...
 
 class NodeHealth:
     def __init__(self, settings: HealthSettings, /) -> None: ...
@@ -24,11 +24,8 @@ class NodeHealth:
     def excluded(self) -> list[int]: ...
     def excluded_until(self, node: int, /) -> timedelta: ...
 
-class NoticeKind:
-    __members__: ClassVar[dict[str, NoticeKind]]
-
-class DrainPhase:
-    name: str
+class NoticeKind(_Enum): ...
+class DrainPhase(_Enum): ...
 
 class DrainSettings:
     migrate_for: timedelta

@@ -1,42 +1,34 @@
-# cpp/raddle/allocator/protocol.hpp says what the fields mean. Lists are copied on every access.
+# cpp/raddle/protocol/protocol.hpp says what the fields mean. Lists are copied on every access.
 
 from datetime import timedelta
+from typing import dataclass_transform, type_check_only
 
 from raddle._core.cluster import Node, SiteRules
 from raddle._core.constraint import Constraint
 
-class AskRow:
+@type_check_only
+@dataclass_transform(eq_default=False)
+class _Fields: ...  # Its constructor takes the fields, in order.
+
+class AskRow(_Fields):
     name: str
     count: int
     relax: bool
-    def __init__(self, name: str, count: int, relax: bool) -> None: ...
 
-class Ask:
+class Ask(_Fields):
     id: int
     priority: int
     size: dict[str, int]
     label: str
     rows: list[AskRow]
-    def __init__(
-        self, id: int, priority: int, size: dict[str, int], label: str, rows: list[AskRow]
-    ) -> None: ...
 
-class ConstrainedAsk:
+class ConstrainedAsk(_Fields):
     id: int
     priority: int
     size: dict[str, int]
     count: int
     tag: str
     constraint: Constraint | None
-    def __init__(
-        self,
-        id: int,
-        priority: int,
-        size: dict[str, int],
-        count: int,
-        tag: str,
-        constraint: Constraint | None,
-    ) -> None: ...
 
 class Call:
     asks: list[Ask]
@@ -46,23 +38,20 @@ class Call:
     readmit: list[str]
     progress: float
 
-class Grant:
+class Grant(_Fields):
     container: str
     ask: int
     host: str
     size: dict[str, int]
-    def __init__(self, container: str, ask: int, host: str, size: dict[str, int]) -> None: ...
 
-class Exit:
+class Exit(_Fields):
     container: str
     status: int
     diagnostics: str
-    def __init__(self, container: str, status: int, diagnostics: str) -> None: ...
 
-class Rejection:
+class Rejection(_Fields):
     ask: int
     reason: str
-    def __init__(self, ask: int, reason: str) -> None: ...
 
 class Reply:
     grants: list[Grant]
@@ -74,8 +63,7 @@ class Reply:
     headroom: dict[str, int] | None
     held_back: str
 
-class Registration:
+class Registration(_Fields):
     rules: SiteRules
     survivors: list[Grant]
     settling: timedelta
-    def __init__(self, rules: SiteRules, survivors: list[Grant], settling: timedelta) -> None: ...

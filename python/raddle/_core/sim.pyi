@@ -2,21 +2,15 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from typing import ClassVar
 
+from raddle._core import _Enum, _Record
 from raddle._core.allocator import Action, Allocator, Event, Policy
-from raddle._core.cluster import Blocks, Node, NodeState, SiteRules
+from raddle._core.cluster import Node, NodeState
 from raddle._core.constraint import Constraint
 from raddle._core.protocol import Call, Registration, Reply
 
 class AskRefused(Exception): ...
-
-class ManagerSettings:
-    rules: SiteRules
-    queue_limit: dict[str, int]
-    max_containers: int
-    constrained_asks: bool
-    node_locality_delay: int
+class ManagerSettings(_Record): ...
 
 class EmbeddedManager:
     def __init__(self, settings: ManagerSettings, nodes: list[Node], /) -> None: ...
@@ -36,61 +30,28 @@ class EmbeddedManager:
     def resolve(self, host: str, /) -> list[int]: ...
     def holds(self, container: str, /) -> bool: ...
 
-class FaultKind:
-    __members__: ClassVar[dict[str, FaultKind]]
+class FaultKind(_Enum): ...
 
 class Fault:
-    at: timedelta
-    until: timedelta
     every: timedelta | None
     site: int | None
-    hosts: list[str]
-    where: Constraint | None
     workers: list[str]
     count: int | None
-    share: float | None
-    notice: timedelta | None
-    lasting: timedelta | None
-    delay: timedelta
-    replaced: bool
-    announced: bool
-    status: int
-    load: float
-    late: float
-    lost: float
-    duplicated: float
     def __init__(self, kind: FaultKind, /) -> None: ...
 
 class SiteSettings:
     def __init__(self, name: str, weight: float, manager: ManagerSettings, nodes: list[Node], /) -> None: ...
 
 class WorldSettings:
-    node_heartbeat: timedelta
-    launch_time: timedelta
-    master_expiry: timedelta
     def __init__(self, sites: list[SiteSettings], /) -> None: ...
     def validate(self) -> None: ...
     def check(self, fault: Fault, /) -> None: ...
     def sites(self) -> list[tuple[str, float]]: ...
 
 class Behaviour:
-    run_time: timedelta | None
     exit_code: int
-    check_in: timedelta | None
-    exit_on_signal: timedelta | None
-    confirmed_after: timedelta
-    stderr: str
 
-class TaskSettings:
-    blocks: Blocks
-    count: int
-    replicas: int
-    time: timedelta
-    rack_slowdown: float
-    remote_slowdown: float
-    slots: int
-    locality_wait: timedelta
-    migration: timedelta | None
+class TaskSettings: ...
 
 class GroupPlan:
     def __init__(

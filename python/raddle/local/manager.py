@@ -145,12 +145,10 @@ class LocalManager:
             raise InputError("a local application ends with its driver, so there is nothing to attach to")
         self._grown = None if cluster is not None else GrowingCluster(max_processes)
         cluster = Cluster([]) if cluster is None else cluster
-        settings = ManagerSettings()
-        settings.max_containers = min(max_processes, MAX_WORKERS)
-        if len(sites := cluster._core.sites()) == 1:
-            settings.rules = sites[0]
+        rules = sites[0] if len(sites := cluster._core.sites()) == 1 else core.SiteRules()
+        settings = ManagerSettings(rules=rules, max_containers=min(max_processes, MAX_WORKERS))
         self._core = EmbeddedManager(settings, cluster._core.nodes())
-        self._id = f"local_{secrets.token_hex(6)}"
+        self.application_id = f"local_{secrets.token_hex(6)}"
         self._submission, self._wake = submission, submission.wake
         self._workspace = Workspace(files_to_ship(submission))
         self._max_processes = max_processes
@@ -162,11 +160,6 @@ class LocalManager:
         self._launched: set[str] = set()
         self._timers: dict[object, threading.Timer] = {}
         self._finished = False
-
-    @property
-    def application_id(self) -> str:
-        """Unique to this run."""
-        return self._id
 
     def register(self) -> Registration:
         """Register as the master."""
@@ -380,7 +373,7 @@ class LocalManager:
         if log_dir is None:
             self._scratch = Scratch()
             return self._scratch.path
-        folder = log_dir / f"raddle-{self._id}"
+        folder = log_dir / f"raddle-{self.application_id}"
         try:
             folder.mkdir(mode=0o700, parents=True)
         except OSError as error:

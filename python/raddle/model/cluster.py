@@ -26,16 +26,7 @@ DEFAULT_RACK = "/default-rack"
 _STATES = get_args(NodeState)
 _NOTHING = Resources()
 _REPORT_CHARACTERS = 300
-_SITE_RULES = (
-    "name",
-    "enforced",
-    "minimum",
-    "increment",
-    "maximum",
-    "default_label",
-    "labels",
-    "shared_labels",
-)
+_SITE_RULES = [name for name, member in vars(core.SiteRules).items() if isinstance(member, property)]
 
 
 @dataclass(frozen=True)
@@ -239,10 +230,7 @@ class Cluster(Tabular):
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         vars(self)["nodes"], rules_by_site, self._quotas, self._notes = state
-        sites = [core.SiteRules() for _ in rules_by_site]
-        for site, rules in zip(sites, rules_by_site, strict=True):
-            for rule, value in rules.items():
-                setattr(site, rule, value)
+        sites = [core.SiteRules(**rules) for rules in rules_by_site]
         self._core = core.Cluster([node._to_core() for node in self.nodes], sites)
 
     def __repr__(self) -> str:

@@ -62,10 +62,11 @@ def read_site(name: str, section: Section, cluster: Cluster) -> core.SiteSetting
     rules.enforced = ["memory"] if section.get("memory_only", flag) else None
     section.fill(rules, labels=_labels, default_label=text, shared_labels=_labels)
 
-    manager = core.ManagerSettings()
-    manager.rules = rules
-    manager.queue_limit = dict(section.get("queue_limit", resources) or {})
-    manager.constrained_asks = section.get("constraints", flag) is not False
+    manager = core.ManagerSettings(
+        rules=rules,
+        queue_limit=dict(section.get("queue_limit", resources) or {}),
+        constrained_asks=section.get("constraints", flag) is not False,
+    )
     section.fill(manager, node_locality_delay=whole(0))
     weight = section.get("weight", number(1e-6, 1e6)) or 1
     _check_effects(section, cluster)
