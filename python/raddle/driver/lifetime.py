@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Protocol
 
 from raddle.base.errors import RaddleError
+from raddle.base.threads import start_thread
 
 logger = logging.getLogger("raddle")
 
@@ -73,8 +74,7 @@ def _on_signal(number: int, frame: FrameType | None) -> None:
         finally:
             os.kill(os.getpid(), number)
 
-    _ending.append(threading.Thread(target=close_and_die, name="raddle-exit", daemon=True))
-    _ending[-1].start()
+    _ending.append(start_thread("raddle-exit", close_and_die))
     # An exception on the way into or out of a `with` leaves its lock held, and the closing would wait for ever.
     if frame is None or frame.f_code.co_name not in ("__enter__", "__exit__"):
         raise Terminated(number)

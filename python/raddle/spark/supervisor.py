@@ -9,6 +9,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from raddle.base.errors import ApplicationEndedError, InputError, RaddleError
+from raddle.base.threads import start_thread
 from raddle.driver.errors import WaitTimeoutError
 from raddle.driver.groups import Hint, Service
 from raddle.spark.demand import Demand
@@ -43,14 +44,13 @@ class Supervisor:
         self._diagnosed_at = 0.0
         self._starved_since: dict[int, float] = {}
         self._news, self._stopping = threading.Event(), False
-        self._thread = threading.Thread(target=self._run, name="raddle-spark", daemon=True)
         self.executors = self._add(DEFAULT_PROFILE)
         self.executors.scale(workers, near=near)
 
     def start(self) -> None:
         """Start the thread."""
         self._application.on_event(lambda _: self._news.set())
-        self._thread.start()
+        self._thread = start_thread("raddle-spark", self._run)
 
     def stop(self) -> None:
         """End the thread, and wait for it."""
