@@ -31,7 +31,7 @@ def client_of(*servers, identity=ADA):
 
 
 def say(client, text="hello", deadline=None):
-    return client.call("echo", Text(effective_user=text), Text, deadline).effective_user
+    return client.call("echo", Text(effective_user=text), deadline).effective_user
 
 
 def echo(request):
@@ -100,7 +100,7 @@ def test_a_reply_with_any_damage_is_a_cluster_error_or_a_message(position, damag
         ScriptedServer(damaged), identity=token_identity(TOKEN, ["auth"]) if sasl else ADA
     ) as client:
         try:
-            outcome = client.call("echo", Text(effective_user="hello"), Text)
+            outcome = client.call("echo", Text(effective_user="hello"))
         except ClusterError as error:
             outcome = error
     assert isinstance(outcome, ClusterError if sasl else (ClusterError, Text))

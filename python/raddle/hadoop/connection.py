@@ -13,7 +13,7 @@ from raddle.base.errors import ClusterError
 from raddle.hadoop.configuration import Address
 from raddle.hadoop.messages import common
 from raddle.hadoop.sasl import AuthenticationError, Identity, Mechanism
-from raddle.hadoop.schema import Message
+from raddle.hadoop.schema import Message, response_type
 
 LARGEST_REPLY = 128 * 2**20  # As in Hadoop's own client.
 
@@ -66,16 +66,16 @@ class Connection:
             self._frame(_CONTEXT_CALL, common.IpcConnectionContext(user_info=user, protocol=self._protocol))
         )
 
-    def call(
-        self, method: str, request: Message, reply_type: Any, call_id: int, retry: int, deadline: float
-    ) -> Message:
+    def call(self, method: str, request: Message, call_id: int, retry: int, deadline: float) -> Message:
         """Send a request and read its reply."""
         self.reusable, self._deadline = False, deadline
         header = common.RequestHeader(
             method_name=method, declaring_class_protocol_name=self._protocol, client_protocol_version=1
         )
         self._send(self._frame(call_id, header, request, retry=retry))
-        return self._parse(self._receive(protected=self._protection is not None), call_id, reply_type)
+        return self._parse(
+            self._receive(protected=self._protection is not None), call_id, response_type(request)
+        )
 
     def close(self) -> None:
         """Hang up, which also ends a wait in another thread."""

@@ -5,7 +5,6 @@ import secrets
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from raddle.base.errors import ClusterError, UnreachableError
 from raddle.hadoop.configuration import Address
@@ -51,7 +50,7 @@ class RpcClient:
         self._idle: list[Connection] = []
         self._busy: dict[Connection, bool] = {}  # Whether each may be kept after its call.
 
-    def call(self, method: str, request: Message, reply_type: Any, deadline: float | None = None) -> Message:
+    def call(self, method: str, request: Message, deadline: float | None = None) -> Message:
         """Call `method`, by a monotonic `deadline` or within a minute.
 
         A request that gets no answer is sent again unchanged, under the same call id, so it must be safe to
@@ -68,7 +67,7 @@ class RpcClient:
             active = self._active
             address = self._addresses[active]
             try:
-                reply = self._call_once(address, deadline, method, request, reply_type, call_id, retry)
+                reply = self._call_once(address, deadline, method, request, call_id, retry)
                 self._has_answered = self._is_answering = True
                 return reply
             except OSError as error:
@@ -123,14 +122,7 @@ class RpcClient:
         return [0.0] * bool(self._idle) + [wait for pause in _PAUSES for wait in (pause, *others)]
 
     def _call_once(
-        self,
-        address: Address,
-        deadline: float,
-        method: str,
-        request: Message,
-        reply_type: Any,
-        call_id: int,
-        retry: int,
+        self, address: Address, deadline: float, method: str, request: Message, call_id: int, retry: int
     ) -> Message:
         with self._lock:
             kept = self._idle.pop() if self._idle else None
@@ -143,7 +135,7 @@ class RpcClient:
                 raise ConnectionAbortedError("closed")
             if not kept:
                 connection.introduce(identity)
-            return connection.call(method, request, reply_type, call_id, retry, deadline)
+            return connection.call(method, request, call_id, retry, deadline)
         finally:
             with self._lock:
                 wanted = self._busy.pop(connection, False) and not self._closed.is_set()

@@ -34,7 +34,7 @@ class Schema:
         self.enums: dict[str, Any] = {}
         for head in [head for head in parts if head.startswith("enum ")]:
             name, members = head.removeprefix("enum "), [part.split("=") for part in parts.pop(head)]
-            self.enums[name] = _int_enum(name, {member: int(value) for member, value in members})
+            self.enums[name] = enum.IntEnum(name, {member: int(value) for member, value in members})
 
         file = descriptor_pb2.FileDescriptorProto(name=package, package=package)
         file.dependency.extend(schema._package for schema in imports)
@@ -71,5 +71,7 @@ class Schema:
         return field
 
 
-def _int_enum(name: str, members: dict[str, int]) -> Any:
-    return enum.IntEnum(name, members)
+def response_type(request: Message) -> Any:
+    """The class of the answer to `request`. Hadoop names that of an XRequest XResponse."""
+    name = request.DESCRIPTOR.name.replace("Request", "Response")
+    return message_factory.GetMessageClass(request.DESCRIPTOR.file.message_types_by_name[name])

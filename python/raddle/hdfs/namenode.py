@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 from raddle.base.errors import ClusterError, InputError, UnreachableError
@@ -217,13 +216,11 @@ class NameNode:
         return f"{socket.gethostbyname(host) if by_address else host}:{port}"
 
     def _call(self, method: str, deadline: float | None = None, **fields: object) -> Message:
-        name = method[0].upper() + method[1:]
-        request = hdfs.messages[f"{name}Request"](**fields)
-        call = partial(self._rpc.call, method, request, hdfs.messages[f"{name}Response"], deadline)
+        request = hdfs.messages[f"{method[0].upper()}{method[1:]}Request"](**fields)
         last_try = time.monotonic() + sum(self._pauses)
         for retry, pause in enumerate(self._pauses):
             try:
-                return call()
+                return self._rpc.call(method, request, deadline)
             except UnreachableError as error:
                 left = last_try - time.monotonic()
                 if left <= 0 or not any(_has_address(host) for host, _ in self.file_system.addresses):
@@ -231,4 +228,4 @@ class NameNode:
                 if retry == 0:
                     logger.warning("%s; trying again for %.0f s", error, left)
                 time.sleep(min(pause, left))
-        return call()
+        return self._rpc.call(method, request, deadline)

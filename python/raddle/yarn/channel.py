@@ -57,9 +57,7 @@ class Channel:
         request = pb.RegisterApplicationMasterRequest(
             host=socket.gethostname(), rpc_port=-1, tracking_url=tracking_url or ""
         )
-        reply = self._call(
-            "registerApplicationMaster", request, pb.RegisterApplicationMasterResponse, deadline
-        )
+        reply = self._call("registerApplicationMaster", request, deadline)
         self._response_id, self._unanswered, self._takes_constraints = 0, None, False
         return reply
 
@@ -74,7 +72,7 @@ class Channel:
         """Have the scheduler repeat itself. That counts as a sign of life, and acknowledges nothing."""
         previous_id = (self._response_id - 1) % 2**31  # Registering renumbers the last reply as 0.
         request = pb.AllocateRequest(response_id=previous_id)
-        return self._call("allocate", request, pb.AllocateResponse, self._rpc.prompt_deadline())
+        return self._call("allocate", request, self._rpc.prompt_deadline())
 
     def send(self, request: Message) -> None:
         """Send an AllocateRequest. What the scheduler answers is kept for `receive`."""
@@ -96,7 +94,7 @@ class Channel:
             diagnostics=diagnostics,
             tracking_url=tracking_url or "",
         )
-        self._call("finishApplicationMaster", request, pb.FinishApplicationMasterResponse, deadline)
+        self._call("finishApplicationMaster", request, deadline)
 
     def roll_over(self, token: Token) -> None:
         """Make later calls with this token."""
@@ -110,7 +108,7 @@ class Channel:
         for _ in polls(deadline, "the last master's container to end"):
             request = pb.AllocateRequest(release=[container], response_id=self._response_id)
             try:
-                response = self._call("allocate", request, pb.AllocateResponse, deadline)
+                response = self._call("allocate", request, deadline)
             except TokenRefusedError:
                 return
             except RemoteError as error:
@@ -134,7 +132,7 @@ class Channel:
             request.response_id = self._response_id
         self._unanswered = request
         try:
-            response = self._call("allocate", request, pb.AllocateResponse, self._rpc.prompt_deadline())
+            response = self._call("allocate", request, self._rpc.prompt_deadline())
         except RemoteError as error:
             self._unanswered = None
             if any(name in str(error) for name in _BAD_ASKS) or "SchedulingRequest" in error.detail:
@@ -162,11 +160,9 @@ class Channel:
             f"Capacity Scheduler; on this cluster {found}"
         )
 
-    def _call(
-        self, method: str, request: Message, reply_type: type, deadline: float | None = None
-    ) -> Message:
+    def _call(self, method: str, request: Message, deadline: float | None = None) -> Message:
         try:
-            return self._rpc.call(method, request, reply_type, deadline)
+            return self._rpc.call(method, request, deadline)
         except RemoteError as error:
             if error.exception == "ApplicationMasterNotRegisteredException":
                 raise NotRegisteredError("the ResourceManager has restarted; register again") from None

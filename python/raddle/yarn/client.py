@@ -114,20 +114,18 @@ class Client:
 
     def new_application(self) -> Message:
         """An id that nobody else is given, and the largest container."""
-        return self._rpc.call(
-            "getNewApplication", pb.GetNewApplicationRequest(), pb.GetNewApplicationResponse
-        )
+        return self._rpc.call("getNewApplication", pb.GetNewApplicationRequest())
 
     def submit(self, context: Message, deadline: float | None = None) -> None:
         """Submit an ApplicationSubmissionContext. The manager ignores a second one with the same id."""
         request = pb.SubmitApplicationRequest(application_submission_context=context)
-        self._rpc.call("submitApplication", request, pb.SubmitApplicationResponse, deadline)
+        self._rpc.call("submitApplication", request, deadline)
 
     def report(self, application_id: str, deadline: float | None = None) -> Message:
         """The ApplicationReport. It has the master's token while the manager waits for it to register."""
         request = pb.GetApplicationReportRequest(application_id=application_message(application_id))
         try:
-            reply = self._rpc.call("getApplicationReport", request, pb.GetApplicationReportResponse, deadline)
+            reply = self._rpc.call("getApplicationReport", request, deadline)
         except RemoteError as error:
             if error.exception != "ApplicationNotFoundException":
                 raise
@@ -149,7 +147,7 @@ class Client:
         waiting = polls(deadline, f"{application_id} to be killed")
         while not (status := self.status(application_id, deadline)).ended:
             next(waiting)
-            self._rpc.call("forceKillApplication", request, pb.KillApplicationResponse, deadline)
+            self._rpc.call("forceKillApplication", request, deadline)
         return status
 
     def attempt(self, report: Message, deadline: float | None = None) -> Message:
@@ -159,9 +157,7 @@ class Client:
         request = pb.GetApplicationAttemptReportRequest(
             application_attempt_id=report.current_application_attempt_id
         )
-        reply = self._rpc.call(
-            "getApplicationAttemptReport", request, pb.GetApplicationAttemptReportResponse, deadline
-        )
+        reply = self._rpc.call("getApplicationAttemptReport", request, deadline)
         return reply.application_attempt_report
 
     def kill_container(self, container_id: Message, deadline: float) -> None:
@@ -169,7 +165,7 @@ class Client:
         request = pb.SignalContainerRequest(
             container_id=container_id, command=pb.SignalContainerCommand.FORCEFUL_SHUTDOWN
         )
-        self._rpc.call("signalToContainer", request, pb.SignalContainerResponse, deadline)
+        self._rpc.call("signalToContainer", request, deadline)
 
     def containers(self, application_id: str) -> list[Message]:
         """A ContainerReport for each container that the application holds. It waits as a heartbeat does."""
@@ -178,32 +174,26 @@ class Client:
         if ApplicationStatus._from_report(report).ended or not _has_attempt(report):
             return []
         request = pb.GetContainersRequest(application_attempt_id=report.current_application_attempt_id)
-        return list(self._rpc.call("getContainers", request, pb.GetContainersResponse, deadline).containers)
+        return list(self._rpc.call("getContainers", request, deadline).containers)
 
     def node_reports(self, deadline: float | None = None) -> list[Message]:
         """A NodeReport for each node manager, in any state. By default it waits as a heartbeat does."""
         deadline = deadline or self._rpc.prompt_deadline()
-        reply = self._rpc.call(
-            "getClusterNodes", pb.GetClusterNodesRequest(), pb.GetClusterNodesResponse, deadline
-        )
+        reply = self._rpc.call("getClusterNodes", pb.GetClusterNodesRequest(), deadline)
         return list(reply.node_reports)
 
     def labels(self) -> list[Message]:
         """A NodeLabel for each partition but the default one."""
         request = pb.GetClusterNodeLabelsRequest()
         try:
-            return list(
-                self._rpc.call("getClusterNodeLabels", request, pb.GetClusterNodeLabelsResponse).node_labels
-            )
+            return list(self._rpc.call("getClusterNodeLabels", request).node_labels)
         except RemoteError:  # A Router may not pass the call on.
             return []
 
     def queue_info(self, queue: str) -> Message:
         """The QueueInfo. It is empty if the queue does not exist, or is not ours to see."""
         try:
-            reply = self._rpc.call(
-                "getQueueInfo", pb.GetQueueInfoRequest(queue_name=queue), pb.GetQueueInfoResponse
-            )
+            reply = self._rpc.call("getQueueInfo", pb.GetQueueInfoRequest(queue_name=queue))
         except RemoteError:
             return pb.QueueInfo()
         return reply.queue_info

@@ -103,9 +103,8 @@ class Containers:
             ]
         )
         try:
-            _raise_failures(
-                self._call(container.node, "startContainers", request, pb.StartContainersResponse)
-            )
+            for failure in self._call(container.node, "startContainers", request).failed_requests:
+                raise RemoteError(failure.exception.class_name, failure.exception.message)
         except RemoteError as error:
             if "allocated by a previous RM" in error.detail or "token is expired" in error.detail:
                 raise StaleContainerError(f"{name} can no longer be launched: {error.detail}") from None
@@ -212,16 +211,15 @@ class Containers:
 
     def _statuses(self, node: Address, ids: list[Message], deadline: float) -> list[Message]:
         request = pb.GetContainerStatusesRequest(container_id=ids)
-        reply = self._call(node, "getContainerStatuses", request, pb.GetContainerStatusesResponse, deadline)
-        return list(reply.status)
+        return list(self._call(node, "getContainerStatuses", request, deadline).status)
 
     def _signal(self, name: str, command: int, deadline: float | None = None) -> None:
         request = pb.SignalContainerRequest(container_id=container_message(name), command=command)
-        self._call(self._find(name).node, "signalToContainer", request, pb.SignalContainerResponse, deadline)
+        self._call(self._find(name).node, "signalToContainer", request, deadline)
 
     def _kill(self, node: Address, ids: list[Message], deadline: float) -> None:
         request = pb.StopContainersRequest(container_id=ids)
-        self._call(node, "stopContainers", request, pb.StopContainersResponse, deadline)
+        self._call(node, "stopContainers", request, deadline)
 
     def _kill_and_wait(self, node: Address, ids: list[Message], deadline: float) -> list[Message]:
         self._kill(node, ids, deadline)
@@ -238,13 +236,11 @@ class Containers:
             raise ClusterError(f"{name} was not granted to this master")
         return self._containers[name]
 
-    def _call(
-        self, node: Address, method: str, request: Message, reply_type: type, deadline: float | None = None
-    ) -> Message:
+    def _call(self, node: Address, method: str, request: Message, deadline: float | None = None) -> Message:
         if (rpc := self._nodes.get(node)) is None:
             raise ClusterError(f"the ResourceManager gave no token for the NodeManager at {node}")
         try:
-            return rpc.call(method, request, reply_type, deadline)
+            return rpc.call(method, request, deadline)
         finally:
             with self._lock:
                 self._recent.pop(node, None)
@@ -264,8 +260,3 @@ def _exit(status: Message) -> Exit:
 
 def _address(node_id: Message) -> Address:
     return Address(node_id.host, node_id.port)
-
-
-def _raise_failures(response: Message) -> None:
-    for failure in response.failed_requests:
-        raise RemoteError(failure.exception.class_name, failure.exception.message)

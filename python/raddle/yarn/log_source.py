@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import BinaryIO
 from urllib.parse import quote, urlsplit
 
@@ -136,14 +137,8 @@ def _length_of_log(reply: BinaryIO) -> int | None:
 
 def _begun(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """The same pieces. A failure to get the first is raised here, while another source can still be tried."""
-    first = next(pieces, None)
-
-    def all_of_them() -> Iterator[bytes]:
-        if first is not None:
-            yield first
-            yield from pieces
-
-    return all_of_them()
+    first = list(islice(pieces, 1))
+    return chain(first, pieces)
 
 
 def _last(pieces: Iterable[bytes], count: int) -> Iterator[bytes]:
