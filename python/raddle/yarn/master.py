@@ -378,15 +378,21 @@ class Master:
         try:
             while True:
                 next(pauses)
-                report = self._client.report(self._id)
-                if (status := ApplicationStatus._from_report(report)).ended:
-                    return ended_error(status)
-                if is_under_way(self._client.attempt(report)):
+                if is_under_way(self._client.attempt(self._live_report())):
                     return refusal
-        except UnknownApplicationError as error:
-            return ApplicationEndedError(str(error))
+        except ApplicationEndedError as error:
+            return error
         except AuthenticationError:
             return refusal
+
+    def _live_report(self) -> Message:
+        try:
+            report = self._client.report(self._id)
+        except UnknownApplicationError as error:
+            raise ApplicationEndedError(str(error)) from None
+        if (status := ApplicationStatus._from_report(report)).ended:
+            raise ended_error(status)
+        return report
 
     def _reply(self, response: Message) -> Reply:
         self.containers.add_tokens(response.nm_tokens)

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from raddle._core.protocol import Registration
 from raddle.backend.manager import FinalStatus, NoLogError, NotRegisteredError
-from raddle.base.errors import ApplicationEndedError, ClusterError, UnreachableError
+from raddle.base.errors import ClusterError, UnreachableError
 from raddle.hadoop.connection import RemoteError
 from raddle.hadoop.rpc import CALL_SECONDS
 from raddle.hadoop.sasl import AuthenticationError
@@ -25,7 +25,7 @@ from raddle.yarn.handover import master_token, new_key, stand_in_process
 from raddle.yarn.ids import container_text
 from raddle.yarn.launch_context import Shipment, launch_context
 from raddle.yarn.log_source import LogSource
-from raddle.yarn.master import Master, MasterSpec, ended_error
+from raddle.yarn.master import Master, MasterSpec
 from raddle.yarn.messages import pb
 from raddle.yarn.nodes import label_for_master
 from raddle.yarn.settings import RM
@@ -149,15 +149,6 @@ class StandInMaster(Master):
         stand_in = self._client.attempt(self._live_report()).am_container_id
         self._stand_ins.append(stand_in)
         self._open_channel().release_own_container(stand_in, time.monotonic() + CALL_SECONDS)
-
-    def _live_report(self) -> Message:
-        try:
-            report = self._client.report(self._id)
-        except UnknownApplicationError as error:
-            raise ApplicationEndedError(str(error)) from None
-        if (status := ApplicationStatus._from_report(report)).ended:
-            raise ended_error(status)
-        return report
 
     def _stand_in_of(self, report: Message) -> Message | None:
         """The ContainerReport of the present stand-in, if it has been launched and is new to us."""
