@@ -51,7 +51,6 @@ void bind_cluster(py::module_ module) {
 
   py::class_<Cluster>(module, "Cluster")
       .def(py::init<std::vector<Node>, const std::vector<SiteRules>&>(), "nodes"_a, "sites"_a)
-      .def("__len__", &Cluster::size)
       .def("nodes", &Cluster::nodes, py::return_value_policy::copy)
       .def("sites", &Cluster::sites, py::return_value_policy::copy)
       .def("set_node", &Cluster::set_node)
@@ -70,8 +69,7 @@ void bind_cluster(py::module_ module) {
       .def(py::init([](std::vector<Location> locations, const Array<std::int64_t>& starts,
                        const Array<std::int32_t>& replicas) {
         return Blocks(std::move(locations), to_vector(starts), to_vector(replicas));
-      }))
-      .def("__len__", &Blocks::size);
+      }));
 }
 
 }  // namespace raddle::bindings
