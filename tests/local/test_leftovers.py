@@ -92,6 +92,13 @@ def test_clearing_up_after_a_killed_driver_spares_what_its_workers_wrote(tempora
     assert len(list(temporary.glob("raddle-work-*"))) == len(caplog.messages) == len(kept)
 
 
+def test_the_folder_of_a_killed_driver_of_the_first_release_goes(temporary):
+    (copies := temporary / "raddle-scratch-k3x9/parcels").mkdir(parents=True)
+    (copies / "note.txt").write_text("note")
+    Application("next").close()
+    assert not copies.parent.exists()
+
+
 def test_the_command_says_where_the_files_are(capfd):
     assert main(["run", "-n", "1", "--file", "note.txt", "sh", "-c", "echo weights > model.bin"]) == 0
     place = capfd.readouterr().err.partition("are kept in ")[2].splitlines()[0]

@@ -18,7 +18,7 @@ from raddle.backend.shipping import BUNDLE
 
 logger = logging.getLogger(__name__)
 
-COPIES = "parcels"
+COPIES = "shipped"
 """The folder of shipped files. Those beside it are the containers'."""
 
 _INVENTORY = ".raddle-inventory"  # Empty until workers may run, and gone once the folder has been cleared.
