@@ -159,9 +159,19 @@ def _secure_yarn(hadoop_classpath):
 
 
 @pytest.fixture
-def secure_yarn(_secure_yarn, monkeypatch):
+def point_at(monkeypatch):
+    """Sets a cluster's variables until the test ends, and returns the cluster."""
+
+    def point(cluster):
+        for name, value in cluster.env.items():
+            monkeypatch.setenv(name, value)
+        return cluster
+
+    return point
+
+
+@pytest.fixture
+def secure_yarn(_secure_yarn, point_at):
     """A shared cluster of two nodes with Kerberos at privacy level and HDFS. The environment points at it."""
-    for name, value in _secure_yarn.env.items():
-        monkeypatch.setenv(name, value)
-    _secure_yarn.kinit()
+    point_at(_secure_yarn).kinit()
     return _secure_yarn

@@ -55,11 +55,9 @@ def _site():
 
 
 @pytest.fixture
-def site(_site, monkeypatch):
+def site(_site, point_at):
     """alice@RADDLE.TEST is asmith there, and may act for bob. ACLs and log aggregation are on."""
-    for name, value in _site.env.items():
-        monkeypatch.setenv(name, value)
-    return _site
+    return point_at(_site)
 
 
 @pytest.fixture

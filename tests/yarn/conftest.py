@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from raddle.yarn import MasterPool, MasterSpec
+from yarn.driving import eventually
 from yarn.workers import Workers
 
 
@@ -43,6 +44,13 @@ def start_driver(tmp_path):
     for process in processes:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def idle(site):
+    """The module's own cluster, `site`, once the containers of earlier tests have gone."""
+    eventually(lambda: not site.containers())
+    return site
 
 
 @pytest.fixture

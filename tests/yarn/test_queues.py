@@ -54,12 +54,6 @@ def site(scheduler, hadoop_classpath, tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def idle(site):
-    eventually(lambda: not site.containers())
-    return site
-
-
 def explained(site, queue, size, where=None):
     return place(Cluster.from_yarn(site.conf_dir, queue=queue), 12, size=size, where=where).explain()
 
