@@ -54,6 +54,8 @@ def lend(site):
     """A site has room for few masters, so none may be left for the next test."""
     yield site
     site.mend_links()
+    for host in site.hosts:
+        site.recommission(host)
     for _ in polls(time.monotonic() + 120, "the test's applications to go"):
         for application in site.applications():
             site.expire(application.id)

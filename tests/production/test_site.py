@@ -1,5 +1,6 @@
 """The production-like site is what it claims to be."""
 
+import fcntl
 import getpass
 import json
 import socket
@@ -15,6 +16,7 @@ import pytest
 import raddle
 from production.client import on_client
 from raddle.testing import YarnCluster
+from yarn.driving import eventually
 
 pytestmark = pytest.mark.yarn
 
@@ -36,6 +38,24 @@ def test_a_worker_is_another_user_on_another_host_without_the_clients_files(plai
         job = app.add_job("w", ["sh", "-c", look, "-", *paths], where=raddle.hosts(plain_site.hosts[1]))
         job.join(timeout="3m")
         assert job.logs(0).split() == ["node2.raddle.test", "yarn", "/etc/hadoop/conf"]
+
+
+@on_client
+def test_a_killed_node_takes_its_containers_with_it_and_can_come_back(plain_site):
+    host = plain_site.hosts[1]
+    held = plain_site.disk(host) / "tmp/held"
+    with raddle.Application("doomed", on="yarn") as app:
+        hold = "exec 9>/tmp/holding; flock 9; mv /tmp/holding /tmp/held; exec setsid sleep 600"
+        service = app.add_service("w", ["sh", "-c", hold], count=1, where=raddle.hosts(host))
+        eventually(held.exists)
+        plain_site.kill_node(host)
+        assert plain_site.node_states()[host] == "LOST"
+        with held.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        held.unlink()
+        plain_site.recommission(host)
+        eventually(held.exists)
+        assert len(service.ended()) == 1
 
 
 def test_the_network_leads_nowhere_else(plain_site):

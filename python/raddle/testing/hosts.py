@@ -3,9 +3,10 @@
 import ipaddress
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from raddle.base.errors import ClusterError
@@ -67,6 +68,14 @@ class Hosts:
         """The words that make a command run on a host, in its ``/``."""
         return [*self._enter(name, list(_NAMESPACES)), f"--setuid={user_id}", f"--setgid={user_id}"]
 
+    def kill(self, name: str, user_id: int) -> None:
+        """Kill the processes that a user has on a host, and wait until they have ended."""
+        namespace = Path(self._namespaces[name]["pid"]).readlink()
+        while found := [each for each in Path("/proc").glob("[0-9]*") if _runs(each, namespace, user_id)]:
+            for process in found:
+                with suppress(ProcessLookupError):
+                    os.kill(int(process.name), signal.SIGKILL)
+
     def cut(self, one: str, other: str) -> None:
         """Drop every packet between two hosts, as it arrives, so that its sender is told nothing."""
         for here, there in (one, other), (other, one):
@@ -121,3 +130,14 @@ class Hosts:
         done = subprocess.run(words, env={"PATH": SYSTEM_PATH}, input=lines, capture_output=True, text=True)
         if done.returncode:
             raise ClusterError(f"{command[0]} failed on {name}: {done.stderr.strip()}")
+
+
+def _runs(process: Path, namespace: Path, user_id: int) -> bool:
+    """Whether a folder of ``/proc`` is that of a live process of this user, in this namespace of process ids."""
+    try:
+        if (process / "ns/pid").readlink() != namespace:
+            return False
+        status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
+    except OSError:
+        return False
+    return int(status["Uid"].split()[0]) == user_id and status["State"].split()[0] != "Z"

@@ -3,7 +3,7 @@
     python keeper.py OWNER_PID FOLDER COMMAND...
 
 When the owner or the server ends, however it ends, or on SIGTERM, it kills every descendant and removes the
-folder. As a subreaper it inherits the containers that left their parent or their session.
+folder, unless that is "". As a subreaper it inherits the containers that left their parent or their session.
 """
 
 import contextlib

@@ -30,15 +30,21 @@ class Server:
     """A process that, with its descendants and `folder`, lasts until `stop` or until this process ends.
 
     The file descriptors `holding` stay open until it is gone, even if this process is killed.
+    A `dispensable` one leaves the folder to the other servers.
     """
 
     def __init__(
-        self, command: Sequence[str], folder: Path, env: Mapping[str, str], holding: Sequence[int] = ()
+        self,
+        command: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        holding: Sequence[int] = (),
+        dispensable: bool = False,
     ) -> None:
         keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
         with (folder / "server.log").open("ab") as log:
             self.process = subprocess.Popen(
-                [*keeper, str(os.getpid()), str(folder), *command],
+                [*keeper, str(os.getpid()), "" if dispensable else str(folder), *command],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -55,7 +61,9 @@ class Server:
         return self._log.read()[-4000:].decode(errors="replace")
 
     def stop(self) -> None:
-        """Kill it, and wait until all is gone."""
+        """Kill it, and wait until all is gone. It may be repeated."""
+        if self._log.closed:
+            return
         self.process.terminate()
         with contextlib.suppress(BrokenPipeError), self._log, self.process:
             pass
@@ -76,6 +84,7 @@ class Daemons(Server):
         *,
         prefix: Sequence[str] = (),
         holding: Sequence[int] = (),
+        dispensable: bool = False,
     ) -> None:
         options = [f"-D{name}={value}" for name, value in properties.items()]
         archive = hadoop.class_archive(jars)
@@ -87,7 +96,7 @@ class Daemons(Server):
             options.append(f"-XX:DumpLoadedClassList={self._class_list}")
         classpath = os.pathsep.join(map(str, [jars, hadoop.daemons_jar(jars), *resources]))
         command = [*prefix, "java", *_JVM_OPTIONS, *options, "-cp", classpath, "raddle.Main"]
-        super().__init__(command, folder, {}, holding)
+        super().__init__(command, folder, {}, holding, dispensable)
         self._turn = threading.Lock()
         self._sent = 0
 

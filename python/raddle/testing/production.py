@@ -35,7 +35,7 @@ class Site:
     """The hosts, the KDC and the daemons' JVMs, which last until `cleanup` closes.
 
     Attributes:
-        nodes, data_nodes: The JVMs of the NodeManagers and of the DataNodes, by host.
+        nodes, data_nodes: The JVMs of the running NodeManagers and of the DataNodes, by host.
     """
 
     def __init__(self, deployment: ProductionDeployment, jars: str, cleanup: ExitStack) -> None:
@@ -58,14 +58,16 @@ class Site:
         for host in servers:
             self._add_server(host, authority)
         self.manager, self.name_node = self._jvm(MANAGER, "yarn"), self._jvm(NAME_NODE, "hdfs")
-        self.nodes = {host: self._jvm(host, "yarn") for host in workers}
+        self.nodes = {host: self._jvm(host, "yarn", dispensable=True) for host in workers}
+        self._specs: dict[str, Sequence[object]] = {}
         self.data_nodes = {host: self._jvm(host, "hdfs") for host in workers}
 
     def start(self, specs: Sequence[Sequence[object]]) -> None:
         """Start the daemons, given each node's words for ``NodeSpec.java``, and wait until all can be used."""
         masters: list[tuple[Daemons, list[object]]]
         masters = [(self.manager, ["start-manager"]), (self.name_node, ["start-name-node"])]
-        nodes = [(jvm, ["start-node", *spec]) for jvm, spec in zip(self.nodes.values(), specs, strict=True)]
+        self._specs = dict(zip(self.nodes, specs, strict=True))
+        nodes = [(jvm, ["start-node", *self._specs[host]]) for host, jvm in self.nodes.items()]
         nodes += [(jvm, ["start-data-node"]) for jvm in self.data_nodes.values()]
         pool = ThreadPoolExecutor()
         try:
@@ -75,7 +77,25 @@ class Site:
         finally:
             pool.shutdown(wait=False)  # After a failure, the calls end with their JVMs.
         self.name_node.call("make-homes", len(specs), *(user.lower() for user in USERS))
-        self.manager.call("await-nodes")
+        self.await_nodes()
+
+    def await_nodes(self) -> None:
+        """Wait until the manager has every NodeManager that runs."""
+        self.manager.call("await-nodes", len(self.nodes))
+
+    def kill_node(self, host: str) -> None:
+        """Kill a NodeManager, then its containers, so that it reports nothing, and have it found lost."""
+        if jvm := self.nodes.pop(host, None):
+            jvm.stop()
+            self.hosts.kill(host, _ACCOUNTS["yarn"])
+            self.manager.call("lose-node", host)
+
+    def revive_node(self, host: str) -> None:
+        """Start a new NodeManager on a host, unless it has one."""
+        if host not in self.nodes:
+            self.nodes[host] = self._jvm(host, "yarn", dispensable=True)
+            self.nodes[host].call("start-node", *self._specs[host])
+            self.await_nodes()
 
     def disk(self, host: str) -> Path:
         """The folder that a daemon's host has as ``/``."""
@@ -140,7 +160,7 @@ class Site:
             on_disk(folder).chmod(0o1777)
         self.hosts.add(host, self.disk(host), shared)
 
-    def _jvm(self, host: str, user: str) -> Daemons:
+    def _jvm(self, host: str, user: str, dispensable: bool = False) -> Daemons:
         env = {
             "PATH": f"{self._java_home}/bin:{hosts.SYSTEM_PATH}",
             "JAVA_HOME": self._java_home,
@@ -151,7 +171,8 @@ class Site:
         variables = (f"{name}={value}" for name, value in env.items())
         prefix = [*self.hosts.prefix(host, _ACCOUNTS[user]), "env", "--ignore-environment", *variables]
         properties = {"raddle.daemon": f"{user}@{host.partition('.')[0]} "}
-        jvm = Daemons(self._jars, self._folder, [CONF, CONF.with_name("pages")], properties, prefix=prefix)
+        resources = [CONF, CONF.with_name("pages")]
+        jvm = Daemons(self._jars, self._folder, resources, properties, prefix=prefix, dispensable=dispensable)
         self._cleanup.callback(jvm.stop)
         return jvm
 

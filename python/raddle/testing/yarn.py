@@ -191,11 +191,17 @@ class YarnCluster:
 
     def kill_node(self, host: str) -> None:
         """Kill a NodeManager and its containers. The manager finds it lost without the usual ten minutes."""
-        self._all_daemons("kill_node").call("kill-node", self._host(host))
+        if self._site:
+            self._site.kill_node(self._host(host))
+        else:
+            self._daemons.call("kill-node", self._host(host))
 
     def recommission(self, host: str) -> None:
         """Bring back a node that was drained or killed."""
-        self._all_daemons("recommission").call("recommission", self._host(host))
+        if self._site:
+            self._site.revive_node(self._host(host))
+        else:
+            self._daemons.call("recommission", self._host(host))
 
     def break_node(self, host: str) -> None:
         """Make every launch on a node fail, while it still reports itself healthy."""
@@ -256,7 +262,7 @@ class YarnCluster:
         """Replace the manager, killed or not, with a new one at the same address."""
         self._daemons.call("restart-manager")
         if self._site:
-            self._daemons.call("await-nodes")
+            self._site.await_nodes()
 
     def failover(self) -> None:
         """Make the standby manager active. The other one becomes the standby, unless it was killed."""
@@ -397,7 +403,7 @@ class YarnCluster:
 
     def _all_daemons(self, operation: str) -> Daemons:
         if self._production:
-            raise InputError(f"{operation}() cannot be used with production=True; cut_link() can")
+            raise InputError(f"{operation}() cannot be used with production=True; kill_node() can")
         return self._daemons
 
     def _the_site(self, operation: str) -> Site:

@@ -89,7 +89,8 @@ public final class Main {
       case "start-node" -> alone.startNodeManager(NodeSpec.parse(args));
       case "start-data-node" -> alone.startDataNode();
       case "make-homes" -> hdfs.makeHomes(Integer.parseInt(args.get(0)), args.subList(1, args.size()));
-      case "await-nodes" -> managers.awaitNodes();
+      case "await-nodes" -> managers.awaitNodes(Integer.parseInt(args.get(0)));
+      case "lose-node" -> managers.lose(args.get(0));
       case "count-reads" -> row(alone.countReads());
       case "list-applications" -> Listings.applications(managers.active()).forEach(this::row);
       case "list-containers" -> Listings.containers(managers.active()).forEach(this::row);

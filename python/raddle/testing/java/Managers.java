@@ -27,6 +27,8 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.RMAppAttempt;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.RMAppAttemptEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.RMAppAttemptEventType;
+import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEventType;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.QueueMetrics;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.ContainerExpiredSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.security.AMRMTokenSecretManager;
@@ -97,9 +99,21 @@ final class Managers {
     activate(1 - activeIndex);
   }
 
-  /** Waits until the scheduler has as many nodes as were added. */
-  void awaitNodes() throws Exception {
-    Support.await("the nodes to register", () -> active().getResourceScheduler().getNumClusterNodes() == specs.size());
+  /** Waits until the scheduler has so many nodes. */
+  void awaitNodes(int count) throws Exception {
+    Support.await("the nodes to register", () -> active().getResourceScheduler().getNumClusterNodes() == count);
+    settle();
+  }
+
+  /** Does what the manager does when a host's NodeManager has been silent for too long. */
+  void lose(String host) throws Exception {
+    RMContext context = active().getRMContext();
+    for (NodeId id : List.copyOf(context.getRMNodes().keySet())) {
+      if (id.getHost().equals(host)) {
+        post(new RMNodeEvent(id, RMNodeEventType.EXPIRE));
+        Support.await(host + " to be lost", () -> context.getScheduler().getNodeReport(id) == null);
+      }
+    }
     settle();
   }
 

@@ -27,11 +27,8 @@ import org.apache.hadoop.yarn.server.nodemanager.NodeManager;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.loghandler.NonAggregatingLogHandler;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerStartContext;
 import org.apache.hadoop.yarn.server.nodemanager.webapp.WebServer;
-import org.apache.hadoop.yarn.server.resourcemanager.RMContext;
 import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
-import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEvent;
-import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEventType;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeResourceUpdateEvent;
 import org.apache.hadoop.yarn.webapp.WebApp;
 
@@ -119,12 +116,9 @@ public final class Nodes {
 
   void kill(String host) throws Exception {
     if (running.containsKey(host)) {
-      NodeId id = idOf(host);
-      RMContext context = managers.active().getRMContext();
+      managers.active(); // Fails before any harm is done, if no manager can find the node lost.
       halt(host);
-      managers.post(new RMNodeEvent(id, RMNodeEventType.EXPIRE));
-      Support.await(host + " to be lost", () -> context.getScheduler().getNodeReport(id) == null);
-      managers.settle();
+      managers.lose(host);
     }
   }
 
