@@ -14,6 +14,7 @@ from raddle.base.errors import (
 )
 from raddle.driver.application import Application
 from raddle.driver.errors import GroupFailedError, UnplaceableError, WaitTimeoutError
+from raddle.driver.event_log import EventLog
 from raddle.driver.federation import Federation
 from raddle.driver.groups import Group, Job, Service
 from raddle.driver.loss import LossReason
@@ -57,6 +58,7 @@ __all__ = [
     "Constraint",
     "ConstraintError",
     "DecommissionTracker",
+    "EventLog",
     "Explanation",
     "Federation",
     "Group",

@@ -219,3 +219,9 @@ def test_spark_submit_is_refused(monkeypatch):
     monkeypatch.setenv("PYSPARK_GATEWAY_PORT", "1")
     with pytest.raises(raddle.RaddleError, match="not spark-submit"):
         raddle.spark.session()
+
+
+def test_sparks_acls_are_the_applications_viewers():
+    acls = {"ui.view.acls": "bob, carol", "admin.acls": "dave", "ui.view.acls.groups": "ops"}
+    assert mapped(acls).viewers == ("bob", "carol", "dave", "@ops")
+    assert mapped({"admin.acls.groups": "*"}).viewers == ("*",)

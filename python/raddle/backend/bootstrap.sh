@@ -161,6 +161,8 @@ read_launch() {
 become_worker() {
   local raddle_env raddle_entry raddle_name raddle_shown=() raddle_prefix=()
   raddle_env=$(type -P env)
+  # Output goes to files, where Python would hold it back. The worker's own variables come next, and win.
+  export PYTHONUNBUFFERED=${PYTHONUNBUFFERED-1}
   # `env` would take a program with = in its name for a variable.
   [[ ${raddle_command[0]} != *=* ]] || raddle_prefix=("$(type -P nice)" -n 0 --)
   # Arguments show in `ps`, so `env` gets only the variables that bash would change or act on.

@@ -1,5 +1,6 @@
 """Reads logs from many nodes at once, so that none waits for another."""
 
+import os
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from pathlib import Path
@@ -65,7 +66,7 @@ class LogReads(Generic[Key]):
         self._results.put((key, error))
 
 
-def log_path(folder: Path, container: str, stream: Stream) -> Path:
+def log_path(folder: Path, container: str, stream: str) -> Path:
     """Where a folder of logs has one of them. The local backend's is laid out the same."""
     return folder / f"{container}.{stream}"
 
@@ -92,8 +93,26 @@ def remove_logs(folder: Path, container: str) -> None:
         log_path(folder, container, stream).unlink(missing_ok=True)
 
 
-def pieces_of(path: Path) -> Iterator[bytes]:
-    """A file's bytes. It is open only while they are taken."""
+def keep_last_lines(path: Path, lines: int) -> None:
+    """Cut a file down as ``tail -n`` would."""
+    with path.open("r+b") as file:
+        size = file.seek(0, os.SEEK_END)
+        start, end = 0 if lines else size, size - 1  # The last byte begins no line.
+        while lines and end > 0:
+            begin = file.seek(max(0, end - LOG_PIECE_BYTES))
+            before, *after = file.read(end - begin).rsplit(b"\n", lines)
+            lines, end = lines - len(after), begin
+            start = 0 if lines else begin + len(before) + 1
+        if start:
+            for position in range(start, size, LOG_PIECE_BYTES):
+                piece = os.pread(file.fileno(), LOG_PIECE_BYTES, position)
+                os.pwrite(file.fileno(), piece, position - start)
+            file.truncate(size - start)
+
+
+def pieces_of(path: Path, start: int = 0) -> Iterator[bytes]:
+    """A file's bytes, from `start` on. It is open only while they are taken."""
     with path.open("rb") as file:
+        file.seek(start)
         while piece := file.read(LOG_PIECE_BYTES):
             yield piece

@@ -1,6 +1,8 @@
 """What a driver needs of a resource manager and its nodes."""
 
+import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -11,6 +13,8 @@ from raddle._core.protocol import Call, Exit, Registration, Reply
 from raddle.backend.launch import LaunchSpec
 from raddle.base.arguments import as_path, name_list
 from raddle.base.errors import ClusterError, InputError
+
+logger = logging.getLogger("raddle")
 
 FinalStatus = Literal["succeeded", "failed", "killed"]
 Stream = Literal["stdout", "stderr"]
@@ -49,6 +53,7 @@ class Submission:
         files: For every worker's working folder: absolute paths or URLs, by the name that each gets there.
         environment: The absolute path or URL of an archive for every worker to run in.
         file_systems: The URLs of further file systems, for which workers get tokens under Kerberos.
+        viewers: The users and ``@groups``, besides its owner, who may see it and read its logs.
         remember: Takes what attaching would need, as JSON-ready data that may hold secrets. The manager
             calls it before it registers, and whenever that data changes. It returns once the data is safe.
         remembered: What `remember` was last given, to attach to that application instead of submitting one.
@@ -62,6 +67,7 @@ class Submission:
     files: Mapping[str, str] = field(default_factory=dict)
     environment: str | None = None
     file_systems: Sequence[str] = ()
+    viewers: Sequence[str] = ()
     remember: Callable[[Mapping[str, Any]], None] = lambda _: None
     remembered: Mapping[str, Any] | None = field(default=None, repr=False)
     wake: Callable[[], None] = lambda: None
@@ -76,6 +82,7 @@ class Submission:
         files: Files,
         environment: Source | None,
         file_systems: Iterable[str] = (),
+        viewers: Iterable[str] = (),
     ) -> Self:
         """A submission from a user's arguments."""
         [name] = name_list([name], "an application's name")
@@ -89,7 +96,20 @@ class Submission:
                 raise InputError(
                     f"file_systems takes hdfs:// and viewfs:// URLs; raddle gets no token for {url}"
                 )
-        return cls(name, queue, name_list(tags, "tags"), tracking_url, _named(files), archive, further)
+        tagged, allowed = name_list(tags, "tags"), viewer_list(viewers)
+        return cls(name, queue, tagged, tracking_url, _named(files), archive, further, allowed)
+
+
+def viewer_list(viewers: Iterable[str]) -> list[str]:
+    """Users, ``@groups`` and ``*`` as a list, also from text with commas."""
+    names = [name.strip() for text in name_list(viewers, "viewers") for name in text.split(",")]
+    for name in names:
+        # In YARN's ACL a space ends the users, so the word after it would let a group in.
+        if not (name.isprintable() and re.fullmatch(r"\*|@[^\s*][^*]*|[^\s*@][^\s*]*", name)):
+            raise InputError(f"a viewer is a user's name, @ and a group's, or * for all; got {name!r:.80}")
+        if "@" in name[1:]:
+            logger.warning("YARN knows users by their short names, so the viewer %s may match nobody", name)
+    return names
 
 
 def has_tokens(url: str) -> bool:
@@ -161,9 +181,12 @@ class Manager(Protocol):
         Returns None while they run, and then the exit. Its status is ABORTED if the node does not know it.
         """
 
-    def stream_log(self, container: str, stream: Stream, tail: int | None = None) -> Iterator[bytes]:
-        """What a container has written, or the last `tail` bytes, in small pieces. Also after it has ended.
+    def stream_log(
+        self, container: str, stream: Stream, tail: int | None = None, start: int = 0
+    ) -> Iterator[bytes]:
+        """What a container has written from byte `start` on, or the last `tail` bytes. Also after it has ended.
 
+        It comes in small pieces.
         Iterating raises NoLogError if there is no such log, and UnreachableError if it breaks off.
         """
 

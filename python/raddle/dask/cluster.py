@@ -86,6 +86,7 @@ class RaddleCluster(Cluster):
         name: The application's name.
         queue: Its queue.
         tags: Its application tags.
+        viewers: The users and ``@groups`` whom YARN lets see it and read its logs.
         host: Where the scheduler listens. By default, the address at which the nodes reach this machine.
         port: Its port. By default, any.
         dashboard_address: Where the dashboard listens. It has no login, so by default that is loopback.
@@ -127,6 +128,7 @@ class RaddleCluster(Cluster):
         name: str = "dask",
         queue: str | None = None,
         tags: Sequence[str] = (),
+        viewers: Sequence[str] = (),
         host: str | None = None,
         port: int = 0,
         dashboard_address: str | None = _DASHBOARD_ADDRESS,
@@ -163,6 +165,7 @@ class RaddleCluster(Cluster):
             policy=_with_restarts(policy, worker_restarts),
             queue=queue,
             tags=tags,
+            viewers=viewers,
             files=files,
             file_systems=file_systems,
             environment=environment,

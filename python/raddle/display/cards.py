@@ -7,6 +7,7 @@ from functools import singledispatch
 from raddle._core.cluster import describe_duration, describe_resources
 from raddle.display.card import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Card, Share, Table
 from raddle.display.tables import table_of
+from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
 from raddle.model.cluster import Cluster
 from raddle.model.constraints import Constraint
@@ -109,6 +110,12 @@ def _health(health: NodeHealth) -> Card:
         range(len(table["host"])), key=lambda n: (not table["excluded"][n], -table["failures"][n])
     )
     return Card(_title(health), table=_rows(table, worst_first))
+
+
+@card_of.register
+def _events(log: EventLog) -> Card:
+    times = [round(event.time.total_seconds(), 3) for event in log]
+    return Card(_title(log), table={"time": times, "text": list(map(str, log))})
 
 
 @card_of.register

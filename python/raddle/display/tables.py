@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from raddle.base.errors import InputError
 from raddle.display.card import Table
+from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
 from raddle.inputs.near import joined
 from raddle.model.cluster import Cluster
@@ -66,6 +67,15 @@ def _trace(result: Result) -> Table:
     if result.trace is None:
         raise InputError("this run kept no trace; run the scenario with trace=True")
     return result.trace
+
+
+@table_of.register
+def _events(log: EventLog) -> Table:
+    rows = list(log._rows())
+    names = dict.fromkeys(
+        ["time", "at", "event", *(name for row in rows for name in row if name != "text"), "text"]
+    )
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
 def _fields(rows: Any, *names: str) -> dict[str, list[Any]]:

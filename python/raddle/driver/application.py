@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from types import MappingProxyType
 from typing import Any, Self, TypeVar, overload
 
@@ -26,6 +26,7 @@ from raddle.driver.definition import Command, GroupDefinition, process_of
 from raddle.driver.errors import GroupFailedError, WaitTimeoutError
 from raddle.driver.final_status import final_status, unfinished
 from raddle.driver.groups import Group, Hint, Job, Service, as_hint, core_hint, hosts_of
+from raddle.driver.recorder import Recorder
 from raddle.driver.recovery.journal import Journal
 from raddle.driver.recovery.saved import Saved
 from raddle.driver.runner import Context, Runner
@@ -72,10 +73,12 @@ class Application:
         environment: What every worker runs in: a conda-pack, venv or pex archive to ship; or ``python://``,
             ``venv://`` or ``conda://`` and a path that every node has.
         file_systems: Further ``hdfs://`` or ``viewfs://`` URLs, for which workers get tokens under Kerberos.
+        viewers: The users and ``@groups``, or ``"*"``, whom YARN lets see it and read its logs, besides you.
     """
 
     # Kept, for a close that is interrupted and repeated.
     _final_status: tuple[FinalStatus, str] | None = None
+    _is_taken_over = False
 
     def __init__(
         self,
@@ -89,12 +92,15 @@ class Application:
         files: Files = (),
         environment: str | os.PathLike[str] | None = None,
         file_systems: Iterable[str] = (),
+        viewers: Iterable[str] = (),
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise InputError(f"policy must be a Policy, got {policy!r:.80}")
         if isinstance(on, type):
             raise InputError(f"on takes an instance, such as {on.__name__}(...), and not the class")
-        submission = Submission.checked(name, queue, tags, tracking_url, files, environment, file_systems)
+        submission = Submission.checked(
+            name, queue, tags, tracking_url, files, environment, file_systems, viewers
+        )
         context = Context(policy or Policy(), submission, self._launch_spec, self._deliver)
         self._set_up(on._runner(context) if isinstance(on, Simulated) else LiveRunner(context, sites_of(on)))
         self._name_unused_arguments()
@@ -342,6 +348,14 @@ class Application:
         limit = parse_timeout(timeout)
         return EventStream(self._runner, self._subscribers, _checked_kinds(kinds), limit)
 
+    def record_events(self, path: str | os.PathLike[str]) -> None:
+        """Write `history` and every later event to a file, as JSON Lines that `EventLog.read` reads.
+
+        Call it early, and the file has all events, however many. It is replaced, unless the application was
+        taken over from another driver. It is complete once the application is closed.
+        """
+        self._record(path, append=self._is_taken_over)
+
     def close(self, error: BaseException | None = None) -> None:
         """Stop all workers and end the application. It may be repeated.
 
@@ -414,6 +428,17 @@ class Application:
         self._leaving = threading.RLock()  # Held for all of a close or a detach, and guards this.
         self._has_left = False
 
+    def _record(self, path: str | os.PathLike[str], *, append: bool) -> None:
+        began = None if self._runner.is_virtual else datetime.now(UTC) - self.now
+        recorder = Recorder(path, began, append=append)
+        with self._runner.lock:
+            self._subscribers.record(recorder)
+            forgotten, is_over = self._subscribers.forgotten, self._subscribers.closed
+        if forgotten:
+            logger.warning("%s lacks the first %d events: call record_events sooner", path, forgotten)
+        if is_over:
+            recorder.mailbox.join(time.monotonic() + _LOG_ENDS_WITHIN_S)
+
     def _leave(self, how: Callable[[], None], afterwards: ExitStack) -> None:
         """Part from the cluster. After an interrupt that is still to do, and a later close does it.
 
@@ -433,8 +458,10 @@ class Application:
                     mailboxes = [*self._subscribers.close(), self._loss_callbacks]
                     self._loss_callbacks.close()
                     self._runner.log_lines.close()
+                    writers = [self._runner.log_lines, *self._subscribers.close_recorders()]
                 now = time.monotonic()
-                afterwards.callback(self._runner.log_lines.join, now + _LOG_ENDS_WITHIN_S)
+                for mailbox in writers:
+                    afterwards.callback(mailbox.join, now + _LOG_ENDS_WITHIN_S)
                 for mailbox in mailboxes:
                     afterwards.callback(mailbox.join, now + _CALLBACKS_END_WITHIN_S)
 
@@ -446,6 +473,7 @@ class Application:
             "tags",
             "tracking_url",
             "file_systems",
+            "viewers",
             *(["files", "environment"] if runner.is_virtual else []),
         ]
         unused = [name for name in names if getattr(runner.context.submission, name)]
@@ -475,6 +503,7 @@ class Application:
         return group
 
     def _restore(self, saved: Saved, *, resubmit: bool) -> None:
+        self._is_taken_over = True
         latest = {group.group: group for records in saved.log for group in records.groups}
         for definition, (_, state) in zip(saved.definitions, sorted(latest.items()), strict=True):
             group = self._add(

@@ -116,8 +116,11 @@ class Group(Live):
         *,
         attempt: int | None = None,
         tail: int | None = None,
+        start: int = 0,
     ) -> Iterator[bytes]:
-        """As `logs`, as bytes and in small pieces, for output that is large or is not text."""
+        """As `logs`, as bytes and in small pieces. To follow a worker, give as `start` the bytes that you have."""
+        if (start := whole_number(start, "start", most=2**63 - 1)) and tail is not None:
+            raise InputError("give tail or start, not both")
         if stream not in ("stdout", "stderr"):
             raise InputError(f'stream must be "stdout" or "stderr", got {stream!r:.80}')
         index = self._index(worker)
@@ -130,7 +133,7 @@ class Group(Live):
             which = "" if attempt is None else f" for attempt {attempt}"
             raise InputError(f"{self.name}-{index} has had no container{which}, so it has no logs")
         limit = None if tail is None else whole_number(tail, "tail", least=1)
-        pieces = self._runner.stream_log(runs[-1].site, runs[-1].container or "", stream, limit)
+        pieces = self._runner.stream_log(runs[-1].site, runs[-1].container or "", stream, limit, start)
         return _empty_until_started(pieces) if is_running else pieces
 
     def wait_ready(self, count: int | None = None, *, timeout: Duration | None = None) -> None:

@@ -172,7 +172,9 @@ class Runner(ABC):
         """As `Manager.ui_settings`, for the site whose id is the application's."""
 
     @abstractmethod
-    def stream_log(self, site: str, container: str, stream: Stream, tail: int | None) -> Iterator[bytes]:
+    def stream_log(
+        self, site: str, container: str, stream: Stream, tail: int | None, start: int
+    ) -> Iterator[bytes]:
         """As `Manager.stream_log`."""
 
     @abstractmethod

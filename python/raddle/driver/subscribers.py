@@ -10,6 +10,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 from raddle._core.cluster import describe_duration
 from raddle.base.mailbox import Mailbox
 from raddle.driver.errors import WaitTimeoutError
+from raddle.driver.recorder import Recorder
 from raddle.driver.runner import Runner
 from raddle.events import Event
 
@@ -24,6 +25,8 @@ class Subscribers:
     def __init__(self, *, threaded: bool) -> None:
         self.history: deque[Event] = deque(maxlen=HISTORY_LENGTH)
         self.closed = False
+        self.forgotten = 0  # The events that `history` no longer has.
+        self._recorders: list[Recorder] = []
         self._threaded = threaded
         self._callbacks: dict[Mailbox, tuple[Callable[[Event], object], tuple[type[Event], ...]]] = {}
         self._streams: weakref.WeakSet[EventStream[Any]] = weakref.WeakSet()
@@ -35,6 +38,21 @@ class Subscribers:
         self._callbacks[mailbox] = callback, kinds
         return mailbox
 
+    def record(self, recorder: Recorder) -> None:
+        """Give a recorder the history, and all later events."""
+        recorder.add(list(self.history))
+        if self.closed:
+            recorder.close()
+        else:
+            self._recorders.append(recorder)
+
+    def close_recorders(self) -> list[Mailbox]:
+        """End the recorders' threads, once they have written every event. Returns them."""
+        recorders, self._recorders = self._recorders, []
+        for recorder in recorders:
+            recorder.close()
+        return [recorder.mailbox for recorder in recorders]
+
     def remove(self, mailbox: Mailbox) -> None:
         """Unsubscribe a callback. It still gets the events that have already happened."""
         if self._callbacks.pop(mailbox, None):
@@ -42,7 +60,10 @@ class Subscribers:
 
     def publish(self, events: list[Event]) -> None:
         """Hand out events. Those that a callback causes under virtual time come after all of these."""
+        self.forgotten += max(0, len(self.history) + len(events) - HISTORY_LENGTH)
         self.history += events
+        for recorder in self._recorders:
+            recorder.add(events)
         for stream in self._streams:
             stream._queue += (event for event in events if isinstance(event, stream._kinds))
         self._unposted += events

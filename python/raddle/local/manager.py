@@ -239,15 +239,17 @@ class LocalManager:
                 self._later(running.process, _KILL_AFTER, running.process.kill)
             return None
 
-    def stream_log(self, container: str, stream: Stream, tail: int | None = None) -> Iterator[bytes]:
-        """What a container has written, or the last `tail` bytes. Nothing, if it was never launched."""
+    def stream_log(
+        self, container: str, stream: Stream, tail: int | None = None, start: int = 0
+    ) -> Iterator[bytes]:
+        """What a container has written, or a part of it. Nothing, if it was never launched."""
         if container not in self._launched:
             return
         path = log_path(self.log_folder, container, stream)
         try:
             with path.open("rb") as log:
                 size = log.seek(0, os.SEEK_END)  # A worker that goes on writing does not prolong the read.
-                start = log.seek(0 if tail is None else max(0, size - tail))
+                start = log.seek(min(start, size) if tail is None else max(0, size - tail))
                 for position in range(start, size, LOG_PIECE_BYTES):
                     yield log.read(min(LOG_PIECE_BYTES, size - position))
         except OSError as error:

@@ -8,6 +8,7 @@ from raddle import events
 from raddle.base.errors import InputError
 from raddle.display.tables import table_of
 from raddle.driver.application import Application
+from raddle.driver.event_log import EventLog
 from raddle.sim import Result, Simulation
 
 Row = tuple[float, str, str, str]
@@ -51,13 +52,17 @@ class History:
     )
 
     @classmethod
-    def of(cls, source: Result | Simulation | Application) -> "History":
+    def of(cls, source: Result | Simulation | Application | EventLog) -> "History":
         """What has happened so far. A span that is still open lasts until the end."""
         if isinstance(source, Application):
             rows = list(_rows_of(source.history))
             end = rows[-1][0] if rows and source.closed else source.now.total_seconds()
+        elif isinstance(source, EventLog):
+            rows, end = list(_rows_of(source)), source[-1].time.total_seconds() if source else 0.0
         elif not isinstance(source, Result | Simulation):
-            raise InputError(f"a timeline is of a Result, a Simulation or an Application, got {source!r:.80}")
+            raise InputError(
+                f"a timeline is of a Result, a Simulation, an Application or an EventLog, got {source!r:.80}"
+            )
         else:
             trace = table_of(source) if isinstance(source, Result) else source.trace
             hosts = map(_host, trace["site"], trace["host"])

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from raddle.display.card import BLUE, ORANGE, PURPLE, RED, SKY
 from raddle.driver.application import Application
+from raddle.driver.event_log import EventLog
 from raddle.plot import _style
 from raddle.plot._history import History, Span
 from raddle.sim import Result, Simulation
@@ -36,8 +37,8 @@ _LINES: dict[str, dict[str, Any]] = {
 _STEPS = 1000
 
 
-def timeline(source: Result | Simulation | Application, *, ax: Axes | None = None) -> Axes:
-    """Draw a scenario's result, a simulation's trace or an application's `history`, against time.
+def timeline(source: Result | Simulation | Application | EventLog, *, ax: Axes | None = None) -> Axes:
+    """Draw a scenario's result, a simulation's trace, an application's `history` or saved events, against time.
 
     While they fit, each worker is a bar on its host's row. Past 60 rows, the plot has counts instead.
     """

@@ -165,10 +165,12 @@ class SimulatedRunner(Runner):
         """There is no proxy."""
         return {}
 
-    def stream_log(self, site: str, container: str, stream: Stream, tail: int | None) -> Iterator[bytes]:
+    def stream_log(
+        self, site: str, container: str, stream: Stream, tail: int | None, start: int
+    ) -> Iterator[bytes]:
         """What the worker's `Behaviour` says that it wrote."""
         written: str = getattr(self._output.get((site, container)), stream, "")
-        yield written.encode()[-(tail or 0) :]
+        yield written.encode()[-tail if tail else start :]
 
     def finish(self, status: FinalStatus, diagnostics: str) -> None:
         """Leave the world. A site that cannot be reached is tried for as long as a real one would be."""

@@ -47,6 +47,7 @@ class Settings:
     name: str
     queue: str | None
     tags: tuple[str, ...]
+    viewers: tuple[str, ...]
     file_systems: tuple[str, ...]
     size: Resources
     where: Constraint
@@ -69,6 +70,7 @@ class Settings:
             name=conf.text("spark.app.name") or "pyspark",
             queue=conf.text("spark.yarn.queue"),
             tags=tuple(conf.items("spark.yarn.tags")),
+            viewers=_viewers(conf),
             file_systems=_file_systems(conf),
             size=sizes.container_size(conf),
             where=constraint,
@@ -78,6 +80,13 @@ class Settings:
             enough_ratio=0.8 if ratio is None else min(ratio, 1),
             enough_within=timedelta(seconds=30) if longest is None else longest,
         )
+
+
+def _viewers(conf: Conf) -> tuple[str, ...]:
+    """Those whom Spark's own client puts in the application's view ACL."""
+    users = [*conf.items("spark.ui.view.acls"), *conf.items("spark.admin.acls")]
+    groups = [*conf.items("spark.ui.view.acls.groups"), *conf.items("spark.admin.acls.groups")]
+    return *users, *(group if group == "*" else f"@{group}" for group in groups)
 
 
 def _file_systems(conf: Conf) -> tuple[str, ...]:

@@ -86,6 +86,7 @@ def session(
                 policy=settings.policy,
                 queue=settings.queue,
                 tags=settings.tags,
+                viewers=() if is_local else settings.viewers,
                 file_systems=settings.file_systems,
                 environment=environment,
             )

@@ -23,6 +23,7 @@ from raddle.yarn.settings import RM, Settings
 
 _PROTOCOL = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"
 _STATES = {state.value: state.name.lower() for state in pb.YarnApplicationState}
+_ENDED = "finished", "failed", "killed"
 _FINAL_STATUSES = {
     status.value: status.name.removeprefix("APP_").lower() for status in pb.FinalApplicationStatus
 }
@@ -30,6 +31,10 @@ _FINAL_STATUSES = {
 
 class UnknownApplicationError(ClusterError):
     """The manager has no application with that id."""
+
+
+class NotAViewerError(ClusterError):
+    """The manager does not let this user see the application. The message has its own words."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class ApplicationStatus:
     @property
     def ended(self) -> bool:
         """Whether it is over, however it went."""
-        return self.state in ("finished", "failed", "killed")
+        return self.state in _ENDED
 
     @classmethod
     def _from_report(cls, report: Message) -> Self:
@@ -135,6 +140,38 @@ class Client:
             ) from None
         return reply.application_report
 
+    def viewed(self, application_id: str) -> Message:
+        """As `report`, for a user who may be no viewer. The manager would give such a one a report with blanks."""
+        report = self.report(application_id, self._rpc.prompt_deadline())
+        if not _has_attempt(report):
+            self.attempts(application_id)
+        return report
+
+    def attempts(self, application_id: str) -> list[Message]:
+        """An ApplicationAttemptReport for each master that the application has had."""
+        request = pb.GetApplicationAttemptsRequest(application_id=application_message(application_id))
+        try:
+            return list(self._rpc.call("getApplicationAttempts", request).application_attempts)
+        except RemoteError as error:
+            if "does not have privilege" not in error.detail:
+                raise
+            raise NotAViewerError(
+                f"the ResourceManager refuses: {error.detail}; only its owner, its viewers (--viewer) and "
+                "administrators may"
+            ) from None
+
+    def applications(self, *, ended: bool = False, queue: str | None = None) -> list[ApplicationStatus]:
+        """Oldest first: raddle's that this user may see; or all in `queue`, those of others with blanks."""
+        states = [number for number, name in _STATES.items() if name not in _ENDED]
+        request = pb.GetApplicationsRequest(application_states=[] if ended else states)
+        if queue:
+            request.queues.append(queue)
+        else:
+            request.application_types.append("raddle")
+            request.scope = pb.ApplicationsRequestScope.VIEWABLE
+        reports = self._rpc.call("getApplications", request).applications
+        return sorted(map(ApplicationStatus._from_report, reports), key=lambda each: (each.started, each.id))
+
     def status(self, application_id: str, deadline: float | None = None) -> ApplicationStatus:
         """The application's state."""
         return ApplicationStatus._from_report(self.report(application_id, deadline))
@@ -198,8 +235,8 @@ class Client:
             return pb.QueueInfo()
         return reply.queue_info
 
-    def cluster(self, queue: str | None) -> Cluster:
-        """The nodes, with the rules and limits for applications in `queue`."""
+    def cluster(self, queue: str | None, owner: str | None = None) -> Cluster:
+        """The nodes, with the rules and limits in `queue`: for a new application, or for one that `owner` has."""
         if queue is not None and not is_text(queue):
             raise InputError(f"queue must be a queue's name, got {queue!r:.80}")
         table = NodeTable()
@@ -213,7 +250,7 @@ class Client:
         )
         cluster = core.Cluster(nodes, [site])
         try:
-            return Cluster._from_core(cluster, read_quotas(self.settings, queue, site))
+            return Cluster._from_core(cluster, read_quotas(self.settings, queue, site, owner))
         except ClusterError as error:
             note = f"the queue's and the user's limits are not counted: {error}"
             return Cluster._from_core(cluster, notes=[note])

@@ -158,11 +158,11 @@ class Containers:
         """As `read_log`, for output that may not be text."""
         return b"".join(self.stream_log(name, stream, tail))
 
-    def stream_log(self, name: str, stream: str, tail: int | None = None) -> Iterator[bytes]:
-        """As `read_log_bytes`, in small pieces."""
+    def stream_log(self, name: str, stream: str, tail: int | None = None, start: int = 0) -> Iterator[bytes]:
+        """As `read_log_bytes`, in small pieces. Without `tail`, they begin at byte `start`."""
         known = self._containers.get(name)
         web_address = known.web_address if known else noted_web_address(name)
-        yield from self._logs.stream(web_address, name, stream, tail)
+        yield from self._logs.stream(web_address, name, stream, tail, start)
 
     def disconnect(self) -> None:
         """Drop the connections. A later call makes a new one."""

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from raddle.backend.launch import BOOTSTRAP, LaunchSpec
 from raddle.hadoop.schema import Message
 from raddle.hadoop.tokens import Token, encode_credentials
+from raddle.yarn import roster
 from raddle.yarn.messages import pb
 
 
@@ -37,21 +38,32 @@ class Shipment:
     tokens: Sequence[Token] = ()
 
 
-def launch_context(spec: LaunchSpec, shipment: Shipment, viewer: str | None = None) -> Message:
-    """The ContainerLaunchContext that runs `spec`. `viewer` may read its logs, as the owner may.
+def launch_context(
+    spec: LaunchSpec, shipment: Shipment, viewers: Sequence[str] = (), master: str | None = None
+) -> Message:
+    """The ContainerLaunchContext that runs `spec`: a worker, or the kind of `master` that the roster names.
 
     YARN pastes a command and its environment into a script, unescaped, and copies that to the logs. So the
     command is always the same, and all of `spec` is a secret key in the container's credentials.
     """
-    view = pb.ApplicationAccessType.APPACCESS_VIEW_APP
+    spec = roster.signing(spec, master)
     return pb.ContainerLaunchContext(
         command=[_command()],
-        application_acls=[{"access_type": view, "acl": viewer}] if viewer else [],
+        application_acls=view_acls(viewers),
         tokens=encode_credentials(shipment.tokens, {"raddle.launch": spec.encode()}),
         local_resources=[
             {"key": name, "value": _local_resource(each)} for name, each in shipment.resources.items()
         ],
     )
+
+
+def view_acls(viewers: Sequence[str]) -> list[Message]:
+    """What lets these users and ``@groups`` see as the owner does. The manager and each node must be told."""
+    users = ",".join(name for name in viewers if not name.startswith("@"))
+    groups = ",".join(name[1:] for name in viewers if name.startswith("@"))
+    acl = "*" if "*" in viewers else f"{users} {groups}"
+    view = pb.ApplicationAccessType.APPACCESS_VIEW_APP
+    return [pb.ApplicationACLMap(access_type=view, acl=acl)] if viewers else []
 
 
 @functools.cache

@@ -42,6 +42,7 @@ class YarnManager:
             name=submission.name,
             queue=submission.queue,
             tags=submission.tags,
+            viewers=submission.viewers,
             tracking_url=submission.tracking_url,
             on_token=self._keep_token,
         )
@@ -104,9 +105,11 @@ class YarnManager:
         """Have the container's processes end, and say whether they have."""
         return self._launched().containers.stop(container, gracefully=gracefully)
 
-    def stream_log(self, container: str, stream: Stream, tail: int | None = None) -> Iterator[bytes]:
+    def stream_log(
+        self, container: str, stream: Stream, tail: int | None = None, start: int = 0
+    ) -> Iterator[bytes]:
         """What a container has written."""
-        return self._launched().containers.stream_log(container, stream, tail)
+        return self._launched().containers.stream_log(container, stream, tail, start)
 
     def ui_settings(self) -> Mapping[str, str]:
         """The path under which YARN's proxy shows the UI, and AmIpFilter with its parameters."""

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from raddle._core.protocol import Call, Grant, Registration, Rejection, Reply
 from raddle.backend.launch import LaunchSpec, check_fits_yarn
-from raddle.backend.manager import FinalStatus, NotRegisteredError
+from raddle.backend.manager import FinalStatus, NotRegisteredError, viewer_list
 from raddle.base.arguments import is_text
 from raddle.base.errors import (
     ApplicationEndedError,
@@ -32,7 +32,7 @@ from raddle.yarn.channel import Channel, TokenRefusedError
 from raddle.yarn.client import ApplicationStatus, Client, UnknownApplicationError, is_under_way, polls
 from raddle.yarn.containers import Containers
 from raddle.yarn.ids import application_message, application_text, container_text
-from raddle.yarn.launch_context import Shipment, launch_context
+from raddle.yarn.launch_context import Shipment, launch_context, view_acls
 from raddle.yarn.messages import pb
 from raddle.yarn.nodes import NodeTable, resources_of, site_rules
 from raddle.yarn.settings import Settings
@@ -58,6 +58,7 @@ class MasterSpec:
         queue: Its queue; None for the cluster's default.
         user: The submitter; None for this user. Under Kerberos, another name needs proxy rights.
         tags: Its application tags.
+        viewers: The users and ``@groups``, or ``"*"``, who may see it and read its logs, besides the submitter.
         keep_containers: Whether a later master can attach to it.
         tracking_url: What YARN's pages link to.
         shipment: Files that every container gets. The manager renews the tokens that fetch them.
@@ -70,6 +71,7 @@ class MasterSpec:
     queue: str | None = None
     user: str | None = None
     tags: Sequence[str] = ()
+    viewers: Sequence[str] = ()
     keep_containers: bool = True
     tracking_url: str | None = None
     shipment: Shipment = Shipment()  # noqa: RUF009 (frozen)
@@ -79,6 +81,7 @@ class MasterSpec:
         if isinstance(self.tags, str) or not isinstance(self.tags, Iterable):
             raise InputError(f"tags must be a list of strings, such as [{self.tags!r:.80}]")
         object.__setattr__(self, "tags", tuple(self.tags))  # The check below would use up an iterator.
+        object.__setattr__(self, "viewers", tuple(viewer_list(self.viewers)))
         for name, is_sound, wanted in [
             ("keep_containers", isinstance(self.keep_containers, bool), "True or False"),
             ("shipment", isinstance(self.shipment, Shipment), "a Shipment"),
@@ -199,7 +202,7 @@ class Master:
     def start(self, container: str, spec: LaunchSpec) -> None:
         """Start a worker in a granted container. Doing so twice starts one."""
         check_fits_yarn(spec.encode())  # The limit is on what the user gave.
-        context = launch_context(self._access.given_to(spec), self.spec.shipment, self._access.proxy)
+        context = launch_context(self._access.given_to(spec), self.spec.shipment, self._viewers)
         self.containers.start(container, context)
 
     def _launch(self, application_id: str | None) -> Token:
@@ -218,7 +221,10 @@ class Master:
     def _master_fields(self) -> dict[str, object]:
         """What the submission says of the master."""
         tokens = encode_credentials(self.spec.shipment.tokens, {})
-        return {"unmanaged_am": True, "am_container_spec": {"tokens": tokens}}
+        return {
+            "unmanaged_am": True,
+            "am_container_spec": {"tokens": tokens, "application_acls": view_acls(self._viewers)},
+        }
 
     def _await_token(self) -> Token:
         deadline = time.monotonic() + CALL_SECONDS
@@ -293,6 +299,10 @@ class Master:
         if self.application_id is None:
             raise ClusterError("the application has not been submitted yet")
         return self.application_id
+
+    @property
+    def _viewers(self) -> list[str]:
+        return [*self.spec.viewers, *filter(None, [self._access.proxy])]
 
     def _unused(self, application_id: str) -> Message:
         """The manager ignores a submission under an id in use, and we might then kill that application."""

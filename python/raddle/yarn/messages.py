@@ -48,7 +48,7 @@ ApplicationReport: 1 application_id ApplicationId, 2 user string, 3 queue string
     16 current_application_attempt_id ApplicationAttemptId, 17 progress float, 19 am_rm_token Token,
     20 application_tags []string, 21 log_aggregation_status LogAggregationStatus
 enum YarnApplicationAttemptState: APP_ATTEMPT_LAUNCHED=6, APP_ATTEMPT_RUNNING=8, APP_ATTEMPT_FINISHING=9
-ApplicationAttemptReport: 6 yarn_application_attempt_state YarnApplicationAttemptState,
+ApplicationAttemptReport: 2 host string, 6 yarn_application_attempt_state YarnApplicationAttemptState,
     7 am_container_id ContainerId
 ContainerReport: 1 container_id ContainerId, 2 resource Resource, 3 node_id NodeId,
     11 node_http_address string
@@ -60,6 +60,12 @@ GetApplicationReportRequest: 1 application_id ApplicationId
 GetApplicationReportResponse: 1 application_report ApplicationReport
 GetApplicationAttemptReportRequest: 1 application_attempt_id ApplicationAttemptId
 GetApplicationAttemptReportResponse: 1 application_attempt_report ApplicationAttemptReport
+GetApplicationAttemptsRequest: 1 application_id ApplicationId
+GetApplicationAttemptsResponse: 1 application_attempts []ApplicationAttemptReport
+enum ApplicationsRequestScope: ALL=0, VIEWABLE=1
+GetApplicationsRequest: 1 application_types []string, 2 application_states []YarnApplicationState,
+    4 queues []string, 11 scope ApplicationsRequestScope
+GetApplicationsResponse: 1 applications []ApplicationReport
 KillApplicationRequest: 1 application_id ApplicationId, 2 diagnostics string
 KillApplicationResponse: 1 is_kill_completed bool
 GetContainersRequest: 1 application_attempt_id ApplicationAttemptId

@@ -26,15 +26,20 @@ _NOT_UNDERSTOOD = "the manager's web server did not describe its queues as Hadoo
 _Queue = dict[str, Any]
 
 
-def read_quotas(settings: Settings, queue: str | None, rules: SiteRules) -> list[Quota]:
-    """What holds for a new application of this user in `queue`. A ClusterError says why that is not known."""
+def read_quotas(
+    settings: Settings, queue: str | None, rules: SiteRules, owner: str | None = None
+) -> list[Quota]:
+    """What holds in `queue` for a new application of this user, or for one that `owner` has there.
+
+    A ClusterError says why that is not known.
+    """
     configuration, named, queue = settings.configuration, bool(queue), queue or "default"
     web = WebClient(configuration)
-    user, reply = web.user, _fetch(settings, web)
+    user, reply = owner or web.user, fetch(settings, web)
     try:
         scheduler = reply["scheduler"]["schedulerInfo"]
         if root := scheduler.get("rootQueue"):
-            if queue == "default" and settings.fair_queue_is_users:
+            if queue == "default" and not owner and settings.fair_queue_is_users:
                 queue = user.replace(".", "_dot_")
             quotas = list(_fair(lineage := _lineage(root, queue)))
         else:
@@ -43,6 +48,8 @@ def read_quotas(settings: Settings, queue: str | None, rules: SiteRules) -> list
         is_parent, state = bool(_children(leaf)), leaf.get("state", "RUNNING")
     except (AttributeError, InputError, KeyError, TypeError):
         raise ClusterError(_NOT_UNDERSTOOD) from None
+    if owner:
+        return quotas
     if is_parent or state != "RUNNING":
         why = "has queues under it" if is_parent else f"is {str(state).lower()}"
         # With no queue named, the site's placement rules may well choose another.
@@ -52,10 +59,24 @@ def read_quotas(settings: Settings, queue: str | None, rules: SiteRules) -> list
     return [_with_stand_in(each, rules) if each.label == rules.default_label else each for each in quotas]
 
 
-def why_held_back(settings: Settings, queue: str, *, has_headroom: bool) -> str:
-    """Why `queue` has not let an application of this user begin, which has had no container yet; or nothing."""
+def held_by_users(settings: Settings, queue: str) -> dict[str, Counter[str]]:
+    """What each user holds in `queue`, over all partitions. The Fair Scheduler does not tell."""
+    reply, held = fetch(settings, WebClient(settings.configuration)), dict[str, Counter[str]]()
+    try:
+        scheduler = reply["scheduler"]["schedulerInfo"]
+        _, leaf = _lineage(scheduler.get("rootQueue") or scheduler, queue)[-1]
+        for user in listed((leaf.get("users") or {}).get("user")):
+            usages = listed((user.get("resources") or {}).get("resourceUsagesByPartition"))
+            held[str(user["username"])] = sum((Counter(_amounts(each, "used")) for each in usages), Counter())
+    except (AttributeError, InputError, KeyError, TypeError):
+        raise ClusterError(_NOT_UNDERSTOOD) from None
+    return held
+
+
+def why_held_back(settings: Settings, queue: str, *, has_headroom: bool, owner: str | None = None) -> str:
+    """Why `queue` has not let an application of `owner` or ours begin, which has had no container; or nothing."""
     web = WebClient(settings.configuration)
-    user, reply = web.user, _fetch(settings, web)
+    user, reply = owner or web.user, fetch(settings, web)
     try:
         scheduler = reply["scheduler"]["schedulerInfo"]
         path, leaf = _lineage(scheduler.get("rootQueue") or scheduler, queue)[-1]
@@ -89,14 +110,15 @@ def _with_stand_in(quota: Quota, rules: SiteRules) -> Quota:
     return quota._replace(holder=holder, used=dict(Counter(quota.used) + Counter(rules.minimum)))
 
 
-def _fetch(settings: Settings, web: WebClient) -> Any:
+def fetch(settings: Settings, web: WebClient, page: str = "scheduler") -> Any:
+    """A page under ``/ws/v1/cluster``, from whichever manager has it."""
     if not settings.knows_web_addresses:
         raise ClusterError(
             "the manager's web port is not known; name the cluster by its configuration folder"
         )
     faults = []
     for address in settings.web_addresses:
-        url = f"{settings.web_scheme}://{address}/ws/v1/cluster/scheduler"
+        url = f"{settings.web_scheme}://{address}/ws/v1/cluster/{page}"
         try:
             with web.get(url, _SECONDS) as reply:
                 return json.loads(reply.read(_LONGEST_REPLY))

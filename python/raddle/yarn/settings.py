@@ -50,10 +50,14 @@ class Settings:
         return "the ResourceManager"
 
     @property
+    def is_from_files(self) -> bool:
+        """False if the cluster was named by its addresses."""
+        return bool(self.configuration.get(f"{RM}hostname"))
+
+    @property
     def knows_web_addresses(self) -> bool:
         """False for a bare address with an unusual port, whose manager's web port is anyone's guess."""
-        from_files = bool(self.configuration.get(f"{RM}hostname"))
-        return from_files or all(each.port == _CLIENT_PORT for each in self.client_addresses)
+        return self.is_from_files or all(each.port == _CLIENT_PORT for each in self.client_addresses)
 
     @property
     def web_scheme(self) -> str:

@@ -28,6 +28,7 @@ from raddle.yarn.log_source import LogSource
 from raddle.yarn.master import Master, MasterSpec
 from raddle.yarn.messages import pb
 from raddle.yarn.nodes import label_for_master
+from raddle.yarn.roster import STAND_IN
 from raddle.yarn.settings import RM
 
 logger = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class StandInMaster(Master):
 
     def _master_fields(self) -> dict[str, object]:
         shipment = Shipment(tokens=self.spec.shipment.tokens)
-        context = launch_context(stand_in_process(self._key), shipment, self._access.proxy)
+        context = launch_context(stand_in_process(self._key), shipment, self._viewers, STAND_IN)
         fields = {"am_container_spec": context, "resource": _SIZE, "max_app_attempts": _ATTEMPTS}
         if not self._client.labels():
             return fields

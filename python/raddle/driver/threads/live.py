@@ -230,9 +230,11 @@ class LiveRunner(Runner):
         addresses = [self._manager(site).driver_address() for site in self.sites]
         return min(addresses, key=lambda address: ip_address(address).is_loopback)
 
-    def stream_log(self, site: str, container: str, stream: Stream, tail: int | None) -> Iterator[bytes]:
+    def stream_log(
+        self, site: str, container: str, stream: Stream, tail: int | None, start: int
+    ) -> Iterator[bytes]:
         """From the site's manager."""
-        return self._manager(site).stream_log(container, stream, tail)
+        return self._manager(site).stream_log(container, stream, tail, start)
 
     def finish(self, status: FinalStatus, diagnostics: str) -> None:
         """Finish at all sites at once. Raises UnreachableError, naming those that did not confirm in time."""
