@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import venvs
 from raddle.base.extras import MissingExtraError
 from raddle.testing import YarnCluster, hadoop, kdc
 from raddle.testing.layout import as_nodes
@@ -121,6 +122,15 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def raddle_venv(tmp_path_factory):
+    """The folder of a venv with the raddle under test as an editable install, for ``environment=``. Do not change it.
+
+    It has what raddle, its `hdfs` and `kerberos` extras and `raddle.worker` need, and the script ``raddle``.
+    """
+    return venvs.with_raddle(tmp_path_factory.mktemp("raddle") / "venv")
 
 
 @pytest.fixture(scope="session")

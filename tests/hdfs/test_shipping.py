@@ -216,7 +216,7 @@ def test_what_turns_out_to_be_missing_is_named(ha_hdfs, on, shipped, message):
         ({"files": {"plain": "hdfs:///`id`/"}}, "because of the '`'"),
         ({"files": ["s3://bucket/key"]}, "or an hdfs:// URL"),
         ({"environment": "conda://etl"}, "needs a whole path, as in conda:///opt/etl"),
-        ({"environment": "."}, "is a folder; pack it"),
+        ({"environment": "."}, "neither a venv nor a conda environment"),
         ({"environment": "note.txt"}, "must be a tar, tar.gz or zip"),
         ({"environment": "note.tar.xz"}, "must be a tar, tar.gz or zip"),
         ({"environment": "hdfs:///env.tar.zst"}, "only if its name ends in"),

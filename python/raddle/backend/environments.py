@@ -5,6 +5,12 @@ from typing import NamedTuple
 from raddle.base.errors import InputError
 
 ARCHIVE, PEX, PEX_CACHE = "environment", "environment.pex", ".raddle-pex"
+# The layers of a folder that raddle has packed. Those of code from outside it have names that begin with OUTSIDE.
+PACKAGES, INTERPRETER, OUTSIDE = ".raddle-packages", ".raddle-python", ".raddle-code-"
+DIGEST = ".raddle-digest"
+"""The file in a packed layer that has the digest of the rest."""
+LIBRARIES = "libraries"
+"""The folder in INTERPRETER for the shared libraries that Python would not find by itself."""
 
 # These scripts are fixed. Each finds the environment's path in $raddle_path, and sets $raddle_python.
 _REFUSE = 'refuse() { echo "raddle: $1" >&2; exit 127; }\n'
@@ -40,6 +46,7 @@ unset PYTHONHOME
 # What `conda activate` does, which needs conda itself: the packages' variables, the user's, then the scripts.
 _ACTIVATE_CONDA = r"""export CONDA_PREFIX=$raddle_path CONDA_DEFAULT_ENV=$raddle_path
 variables() {
+  [ -d "$raddle_path/etc/conda/env_vars.d" ] || [ -e "$raddle_path/conda-meta/state" ] || return 0
   "$raddle_python" -I -S -c 'import json, os, pathlib, sys
 prefix, found = pathlib.Path(sys.argv[1]), {}
 for path in sorted(prefix.glob("etc/conda/env_vars.d/*")):
@@ -62,6 +69,39 @@ activate() {
 }
 activate
 """
+# A venv is made anew in each worker's folder, of links, because it must name its base Python by a whole path.
+_JOIN_VENV = f"""\
+raddle_base=$PWD/{INTERPRETER}
+(
+  shopt -s nullglob dotglob
+  tops=()
+  for top in "$PWD"/{PACKAGES}/*; do [[ $top == */bin ]] || tops+=("$top"); done
+  link() {{ command -p ln -s -- "$@"; }}
+  command -p mkdir -p {ARCHIVE}/bin && link "${{tops[@]}}" {ARCHIVE} &&
+    link "$PWD"/{PACKAGES}/bin/* "$raddle_base"/bin/python* {ARCHIVE}/bin &&
+    link "$raddle_base"/bin/python* {ARCHIVE}/bin/python && link python {ARCHIVE}/bin/python3 &&
+    printf 'home = %s\\ninclude-system-site-packages = false\\n' "$raddle_base/bin" >{ARCHIVE}/pyvenv.cfg
+) || exit 127
+if [ -d "$raddle_base/{LIBRARIES}" ]; then
+  export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}$raddle_base/{LIBRARIES}
+fi
+export VIRTUAL_ENV=$raddle_path
+"""
+# conda's OpenSSL and Python look for their data at the paths where they were installed.
+_ENTER_LAYERS = f"""\
+raddle_path=$PWD/{ARCHIVE} raddle_base=$PWD/{ARCHIVE} raddle_python=$PWD/{ARCHIVE}/bin/python
+if [ -d {INTERPRETER} ]; then
+{_JOIN_VENV}else
+  command -p ln -s {PACKAGES} {ARCHIVE} || exit 127
+fi
+export PATH=$raddle_path/bin:$PATH PYTHONNOUSERSITE=1
+unset PYTHONHOME
+[ ! -f "$raddle_base/ssl/cacert.pem" ] || export SSL_CERT_FILE=${{SSL_CERT_FILE:-$raddle_base/ssl/cacert.pem}}
+[ ! -d "$raddle_base/share/zoneinfo" ] || export PYTHONTZPATH=${{PYTHONTZPATH:-$raddle_base/share/zoneinfo}}
+if [ ! -d {INTERPRETER} ]; then
+{_ACTIVATE_CONDA}fi
+"""
+_ENTER_SHIPPED = f"if [ -d {PACKAGES} ]; then\n{_ENTER_LAYERS}else\n{_ENTER_ARCHIVE}fi\n"
 _ENTER_INSTALLED = {
     "python": f"raddle_python=$raddle_path\n{_CHECK_PYTHON}",
     "venv": f"{_ENTER_PREFIX}export VIRTUAL_ENV=$raddle_path\n",
@@ -100,7 +140,7 @@ def entering(environment: str, *, is_pex: bool) -> tuple[str, str]:
     if found := installed(environment):
         script = _ENTER_INSTALLED[found.kind]
     else:
-        script = _FIND_PEX + _ENTER_PEX if is_pex else _ENTER_ARCHIVE
+        script = _FIND_PEX + _ENTER_PEX if is_pex else _ENTER_SHIPPED
     before = f"raddle_path=$1 raddle_is_python=$2\nshift 2\n{_REFUSE}"
     after = '[ -z "$raddle_is_python" ] || set -- "$raddle_python" "${@:2}"\n'
     return before + script + after, found.path if found else ""

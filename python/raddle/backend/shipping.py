@@ -16,6 +16,8 @@ from typing import IO
 from raddle.backend.environments import ARCHIVE, PEX, entering, installed
 from raddle.backend.launch import LaunchSpec
 from raddle.backend.manager import Submission
+from raddle.backend.packing.folders import layers_of
+from raddle.backend.packing.layer import Layer
 from raddle.base.errors import InputError
 
 BUNDLE = ".raddle-shipped"
@@ -39,16 +41,18 @@ class ShippedFile:
 
     Attributes:
         name: The link's name.
-        source: An ``hdfs://`` URL, a file of this machine, or several by name, which travel as a tar file.
+        source: An ``hdfs://`` URL, a file of this machine, several by name, which travel as a tar file, or a layer
+            of an environment.
         suffix: For an archive, which the node unpacks, the ending that tells its format. Otherwise empty.
     """
 
     name: str
-    source: str | Path | Mapping[str, Path]
+    source: str | Path | Mapping[str, Path] | Layer
     suffix: str = ""
 
     def write_to(self, target: IO[bytes]) -> None:
-        """Stream the bytes of a shipped file whose source is on this machine."""
+        """Stream the bytes of a shipped file whose source is one or several files of this machine."""
+        assert not isinstance(self.source, Layer)
         try:
             if isinstance(self.source, Mapping):
                 with tarfile.open(
@@ -72,12 +76,13 @@ def files_to_ship(submission: Submission) -> list[ShippedFile]:
     for each file a script could not import the one beside it.
     """
     environment = submission.environment
-    files = [] if environment is None or installed(environment) else [_environment(environment)]
+    files = [] if environment is None or installed(environment) else _environment(environment)
+    taken = {PEX if shipped.name == PEX else ARCHIVE for shipped in files}
     bundle = {}
     for name, source in submission.files.items():
         if not isinstance(name, str) or "/" in name or "\0" in name:
             raise InputError(f"a shipped file needs a plain name with no folder, got {name!r:.80}")
-        if _RESERVED.fullmatch(name) or any(name == shipped.name for shipped in files[:1]):
+        if _RESERVED.fullmatch(name) or name in taken:
             raise InputError(f"a shipped file cannot be named {name!r}: a worker's folder has one already")
         if "://" in source:
             files.append(ShippedFile(_safe_for_yarn(name), _url(source)))
@@ -96,7 +101,8 @@ def with_shipped_files(spec: LaunchSpec, submission: Submission) -> LaunchSpec:
     if submission.environment is not None:
         enter, path = entering(submission.environment, is_pex=_is_pex(submission.environment))
         script += enter
-        command = (path, "python" * (command[0] in ("python", "python3", sys.executable)), *command)
+        program = _in_environment(command[0], submission.environment)
+        command = (path, "python" * (program in ("python", "python3", sys.executable)), program, *command[1:])
     if not script:
         return spec
     return replace(
@@ -104,12 +110,26 @@ def with_shipped_files(spec: LaunchSpec, submission: Submission) -> LaunchSpec:
     )
 
 
-def _environment(source: str) -> ShippedFile:
+def _in_environment(program: str, environment: str) -> str:
+    """A program in the bin/ of a shipped folder goes by its name, since that path is only on this machine."""
+    is_in_bin = "/" in program and os.path.realpath(Path(program).parent) == os.path.realpath(
+        f"{environment}/bin"
+    )
+    return Path(program).name if is_in_bin else program
+
+
+def _environment(source: str) -> list[ShippedFile]:
+    if "://" in source or _is_pex(source) or not _readable(source).is_dir():
+        return [_packed_environment(source)]
+    return [ShippedFile(layer.name, layer, ".tar.gz") for layer in layers_of(Path(source))]
+
+
+def _packed_environment(source: str) -> ShippedFile:
     located = _url(source) if "://" in source else _readable(source)
     if isinstance(located, Path) and located.is_dir():
-        if _is_pex(source) and (located / "PEX-INFO").is_file():
+        if (located / "PEX-INFO").is_file():
             return ShippedFile(PEX, {path.name: path for path in located.iterdir()}, ".tar")
-        raise InputError(f"the environment {source} is a folder; pack it with conda-pack, venv-pack or pex")
+        raise InputError(f"the environment {source} is a folder with no PEX-INFO, but is named as a pex")
     if _is_pex(source):
         return ShippedFile(PEX, located)
     if isinstance(located, Path):

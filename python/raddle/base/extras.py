@@ -9,7 +9,7 @@ from raddle.base.errors import RaddleError
 # What each extra of pyproject.toml installs. raddle is in no package index, so messages name these.
 EXTRAS = {
     "dask": ["bokeh>=3.1", "distributed>=2025.1"],
-    "hdfs": ["hdfs-native>=0.14.7", "javaobj-py3>=0.6", "lzallright>=0.3"],
+    "hdfs": ["conda-pack>=0.9,<0.10", "hdfs-native>=0.14.7", "javaobj-py3>=0.6", "lzallright>=0.3"],
     "kerberos": ["gssapi>=1.8"],
     "plot": ["matplotlib>=3.8", "pandas>=2.1"],
     "spark": ["javaproperties>=0.8", "pyspark>=3.5,<4.4"],

@@ -25,6 +25,10 @@ MkdirsRequest: 1 src string, 2 masked FsPermission, 3 create_parent bool
 MkdirsResponse:
 SetPermissionRequest: 1 src string, 2 permission FsPermission
 SetPermissionResponse:
+SetTimesRequest: 1 src string, 2 mtime uint64, 3 atime uint64
+SetTimesResponse:
+Rename2Request: 1 src string, 2 dst string, 3 overwrite_dest bool
+Rename2Response:
 DeleteRequest: 1 src string, 2 recursive bool
 DeleteResponse:
 GetDelegationTokenRequest: 1 renewer string

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _PORT = 8020
 _MOST_RETRIES = 10_000
+_UNCHANGED = 2**64 - 1  # A time of -1, in a field that has no sign.
 _PROTOCOL = "org.apache.hadoop.hdfs.protocol.ClientProtocol"
 _URL = re.compile(r"hdfs://([^/]*)(.*)", re.IGNORECASE | re.DOTALL)
 
@@ -174,6 +175,14 @@ class NameNode:
         """Make a folder, and its parents. One that is there already must be ours."""
         self._call("mkdirs", src=path, masked={"perm": 0o700}, create_parent=True)
         self._call("setPermission", src=path, permission={"perm": 0o700})
+
+    def set_modified(self, path: str, when: float) -> None:
+        """Set a modification time, in seconds since 1970."""
+        self._call("setTimes", src=path, mtime=int(when * 1000), atime=_UNCHANGED)
+
+    def rename(self, path: str, new_path: str) -> None:
+        """Move a file or folder in one step, to a path that is free."""
+        self._call("rename2", src=path, dst=new_path, overwrite_dest=False)
 
     def remove(self, path: str, deadline: float | None = None) -> None:
         """Remove a path and all under it, if it is there, by a monotonic deadline."""

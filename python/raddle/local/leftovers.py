@@ -13,7 +13,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from raddle.backend.environments import PEX_CACHE
+from raddle.backend.environments import ARCHIVE, PACKAGES, PEX_CACHE
 from raddle.backend.shipping import BUNDLE
 
 logger = logging.getLogger(__name__)
@@ -43,6 +43,8 @@ def take_inventory(workspace: Path) -> None:
 def clear_container(folder: Path) -> None:
     """Remove a container's links to shipped files, and its folder if that leaves nothing."""
     with suppress(OSError):
+        if (folder / PACKAGES).is_symlink():
+            _clear_environment(folder / ARCHIVE)
         for path in list(folder.iterdir()):
             if path.name in _CACHES:
                 shutil.rmtree(path, ignore_errors=True)
@@ -80,6 +82,13 @@ def clear(workspace: Path) -> None:
         kept = [str(path.relative_to(workspace)) for path in islice(_leaves(workspace), _FILES_NAMED + 1)]
         listing = ", ".join(kept[:_FILES_NAMED]) + " and more" * (len(kept) > _FILES_NAMED)
         logger.warning("the files that local workers wrote are kept in %s: %s", workspace, listing)
+
+
+def _clear_environment(prefix: Path) -> None:
+    """Remove the links that join an environment's layers."""
+    for path in [prefix] if prefix.is_symlink() else [*_inside_out(prefix), prefix]:
+        with suppress(OSError):
+            path.unlink() if path.is_symlink() or path == prefix / "pyvenv.cfg" else path.rmdir()
 
 
 def _is_link_to_copy(link: Path) -> bool:

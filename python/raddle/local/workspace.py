@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from raddle.backend.packing.layer import Layer
 from raddle.backend.scratch import Scratch
 from raddle.backend.shipping import ShippedFile
 from raddle.base.errors import ApplicationEndedError, InputError
@@ -75,6 +76,9 @@ def _fetch(shipped: ShippedFile, target: Path) -> None:
     if target.exists():  # From a try that could not reach HDFS for a later shipped file.
         return
     target.parent.mkdir(exist_ok=True)
+    if isinstance(shipped.source, Layer):
+        shipped.source.place(target)
+        return
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         copy = Path(scratch, "copy")
         with copy.open("wb") as file:

@@ -12,6 +12,7 @@ from dataclasses import asdict
 from importlib import import_module
 from typing import IO, Any, cast
 
+from raddle.backend.packing.layer import Layer
 from raddle.backend.shipping import ShippedFile
 from raddle.base.errors import ApplicationEndedError, ClusterError, InputError, RaddleError
 from raddle.hadoop.configuration import Configuration
@@ -22,6 +23,7 @@ from raddle.hdfs import viewfs
 from raddle.hdfs.namenode import FileSystem, NameNode, default_url
 from raddle.yarn.client import Client, UnknownApplicationError
 from raddle.yarn.delegation import TokenKeeper, file_systems_of, tokens_to_submit
+from raddle.yarn.environment_store import EnvironmentStore
 from raddle.yarn.ids import application_text
 from raddle.yarn.launch_context import LocalResource, Shipment
 from raddle.yarn.settings import Settings
@@ -138,13 +140,18 @@ class Staging:
                 ) from None
             self._folder = folder
             _sweep(name_node, path, client, application_id)
+            EnvironmentStore(name_node, self._configuration, path).sweep()
         return application_id
 
     def _resource(self, number: int, shipped: ShippedFile) -> LocalResource:
         is_in_hdfs = isinstance(shipped.source, str)
         url = str(shipped.source) if is_in_hdfs else f"{self._folder}/{number}{shipped.suffix}"
         with _at(url, self._configuration) as (name_node, path):
-            if not is_in_hdfs:
+            if isinstance(shipped.source, Layer):
+                parent, application_id = posixpath.split(posixpath.dirname(path))
+                store = EnvironmentStore(name_node, self._configuration, parent)
+                path = store.provide(shipped.source, application_id, self._check_open)
+            elif not is_in_hdfs:
                 logger.info("uploading %s", url)
                 with self._transfer.create(name_node.file_system, self._configuration, path) as file:
                     shipped.write_to(cast(IO[bytes], _Interruptible(file, self)))
