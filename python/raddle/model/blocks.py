@@ -7,7 +7,6 @@ import os
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
@@ -19,35 +18,10 @@ from raddle.base.arguments import is_text
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
 from raddle.base.units import counted
+from raddle.worker.share import Block as Block
 
 UNKNOWN = -1
 LOCAL = "file://"
-
-
-@dataclass(frozen=True, slots=True)
-class Block:
-    """One block of data.
-
-    Attributes:
-        index: Its place among the blocks, from 0.
-        path: The file that it is part of, if the source said.
-        offset: Where in that file it begins, in bytes.
-        length: Its size in bytes, if the source said.
-        hosts: Where its replicas are: by name if the source gave one, and otherwise by address.
-        url: The file with its file system, if raddle listed it: ``hdfs://nn/a`` or ``file:///a``. Nothing in it
-            is escaped.
-        file_size: The whole file's bytes when raddle listed it.
-        modified: When the file had last changed by then, in milliseconds since 1970.
-    """
-
-    index: int
-    path: str | None
-    offset: int
-    length: int | None
-    hosts: tuple[str, ...]
-    url: str | None = None
-    file_size: int | None = None
-    modified: int | None = None
 
 
 class File(NamedTuple):
