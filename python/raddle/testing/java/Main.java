@@ -12,6 +12,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.local.RawLocalFs;
+import org.apache.hadoop.io.Text;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 import org.apache.hadoop.net.DNSDomainNameResolver;
 import org.apache.hadoop.security.SecurityUtil;
@@ -53,8 +55,9 @@ public final class Main {
     System.setOut(System.err);
     DefaultMetricsSystem.setMiniClusterMode(true);
     ExitUtil.disableSystemExit();
+    Support.replace("LocalFs", RawLocalFs.class);
     if (UserGroupInformation.isSecurityEnabled()) {
-      Support.replaceSecureIo();
+      Support.replace("SecureIOUtils", Text.class);
     }
     Main main = new Main(answers);
     BufferedReader commands = new BufferedReader(new InputStreamReader(System.in, UTF_8));

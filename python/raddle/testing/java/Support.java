@@ -6,7 +6,6 @@ import java.util.Collections;
 import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import org.apache.hadoop.io.Text;
 import org.apache.hadoop.yarn.webapp.WebApp;
 
 /** Waiting, and what it takes for several daemons to share one JVM. */
@@ -37,11 +36,12 @@ final class Support {
     set(filter, "injectedPipeline", get(get(app, "guiceFilter"), "injectedPipeline"));
   }
 
-  /** Loads our SecureIOUtils, which the classpath has after Hadoop's. */
-  static void replaceSecureIo() throws Exception {
-    var copies = Collections.list(ClassLoader.getSystemResources("org/apache/hadoop/io/SecureIOUtils.class"));
+  /** Loads our class of that name in the package of a neighbour. The classpath has it after Hadoop's. */
+  static void replace(String name, Class<?> neighbour) throws Exception {
+    String file = neighbour.getPackageName().replace('.', '/') + "/" + name + ".class";
+    var copies = Collections.list(ClassLoader.getSystemResources(file));
     try (var ours = copies.get(copies.size() - 1).openStream()) {
-      MethodHandles.privateLookupIn(Text.class, MethodHandles.lookup()).defineClass(ours.readAllBytes());
+      MethodHandles.privateLookupIn(neighbour, MethodHandles.lookup()).defineClass(ours.readAllBytes());
     }
   }
 
