@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from raddle._core import MAX_WORKERS
+from raddle.backend.launch import BLOCKS_VARIABLE
 from raddle.base.errors import InputError
 from raddle.base.units import parse_memory
 from raddle.cli import output
+from raddle.driver.definition import OWN_VARIABLES
 from raddle.inputs.near import as_blocks, merged
 from raddle.model.blocks import Blocks
 from raddle.model.cluster import Cluster
@@ -76,8 +78,8 @@ def application_parser(name: str, description: str) -> argparse.ArgumentParser:
 def add_workload(parser: argparse.ArgumentParser) -> None:
     """Add the options that `Workload.of` reads."""
     group = parser.add_argument_group("workers")
-    group.add_argument("-n", "--workers", type=_count, required=True, metavar="N", help="how many")
-    group.add_argument("--cores", type=_count, default=1, metavar="C", help="for each (default: 1)")
+    group.add_argument("-n", "--workers", type=count, required=True, metavar="N", help="how many")
+    group.add_argument("--cores", type=count, default=1, metavar="C", help="for each (default: 1)")
     group.add_argument("--memory", default="1g", metavar="M", help="for each, with a unit (default: 1g)")
     group.add_argument(
         "--resource", type=_resource, action="append", default=[], metavar="KIND=N", help="such as gpus=1"
@@ -99,8 +101,8 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
         metavar="CONSTRAINT",
         help="such as os=rhel9, in Hadoop's syntax; if it is repeated, all must hold",
     )
-    group.add_argument("--max-per-node", type=_count, metavar="K", help="at most K workers on a node")
-    group.add_argument("--max-per-rack", type=_count, metavar="K", help="at most K workers on a rack")
+    group.add_argument("--max-per-node", type=count, metavar="K", help="at most K workers on a node")
+    group.add_argument("--max-per-rack", type=count, metavar="K", help="at most K workers on a rack")
     group.add_argument(
         "--exclude", type=_hosts, action="extend", default=[], metavar="HOST,...", help="hosts to keep off"
     )
@@ -119,6 +121,46 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the nodes of a local cluster: a ResourceManager's /ws/v1/cluster/nodes reply, or a CSV "
         "(default: the hosts in --near, or else four virtual nodes)",
+    )
+
+
+def add_shipping(group: argparse._ArgumentGroup, whom: str) -> None:
+    """Add the options for what containers get. `whom` says who runs in them."""
+    group.add_argument(
+        "--env",
+        type=_variable,
+        action="append",
+        default=[],
+        metavar="NAME[=VALUE]",
+        help=f"a variable for {whom}; without a value, the one that it has here",
+    )
+    group.add_argument(
+        "--file",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help=f"a file, folder or hdfs:// file for the working folder of {whom}; may be repeated",
+    )
+    group.add_argument(
+        "--environment",
+        metavar="PATH",
+        help=f"for {whom}: a venv's or conda's folder; a conda-pack, venv or pex archive; or the nodes' "
+        "venv:///PATH or conda:///PATH",
+    )
+    group.add_argument(
+        "--file-system",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="under Kerberos, a further HDFS to get a token for; may be repeated",
+    )
+    group.add_argument(
+        "--viewer",
+        type=utf8,
+        action="append",
+        default=[],
+        metavar="USER|@GROUP",
+        help="who else may see the application and read its logs; may be repeated",
     )
 
 
@@ -209,7 +251,8 @@ def utf8(text: str) -> str:
     return text
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
+    """An option's value that counts workers or cores."""
     if not text.isdecimal() or len(text) > 18 or not 1 <= int(text) <= MAX_WORKERS:
         raise argparse.ArgumentTypeError(f"must be from 1 to the limit of {MAX_WORKERS:,}; got {text!r}")
     return int(text)
@@ -222,6 +265,17 @@ def _resource(text: str) -> tuple[str, int]:
     if not kind or not amount.isdecimal():
         raise argparse.ArgumentTypeError(f"must be a kind and a whole number, such as gpus=1; got {text!r}")
     return kind, int(amount)
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name:
+        raise argparse.ArgumentTypeError("needs a name, as in LANG=C")
+    if name in (*OWN_VARIABLES, BLOCKS_VARIABLE):
+        raise argparse.ArgumentTypeError(f"raddle sets {name} for each worker; choose another name")
+    if not equals and name not in os.environ:
+        raise argparse.ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")
+    return name, value if equals else os.environ[name]
 
 
 def _hosts(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from raddle.hadoop.configuration import Configuration
 from raddle.hadoop.schema import Message
 
 _QUALITIES = {"authentication": "auth", "integrity": "auth-int", "privacy": "auth-conf"}  # Weakest first.
+SUBMITTER = "RADDLE_SUBMITTER"
 
 
 class AuthenticationError(ClusterError):
@@ -62,6 +63,11 @@ class Identity:
 
 def user_identity(configuration: Configuration, principal_key: str, user: str | None = None) -> Identity:
     """The identity that the configuration asks for. `principal_key` holds the servers' principal."""
+    if is_delegated(configuration):
+        identity: Identity = importlib.import_module("raddle.hadoop.delegated").identity(
+            configuration, principal_key
+        )
+        return identity
     if uses_kerberos(configuration):
         kerberos = importlib.import_module("raddle.hadoop.kerberos")
         return Identity(user or proxy_user(), kerberos.mechanisms(configuration, principal_key))
@@ -76,6 +82,11 @@ def uses_kerberos(configuration: Configuration) -> bool:
     if method.lower() not in ("simple", "kerberos"):
         raise InputError(f"hadoop.security.authentication must be simple or kerberos, got {method!r}")
     return method.lower() == "kerberos"
+
+
+def is_delegated(configuration: Configuration) -> bool:
+    """Whether this is a submitted driver under Kerberos, which has its submitter's tokens in place of a ticket."""
+    return SUBMITTER in os.environ and uses_kerberos(configuration)
 
 
 def login_name() -> str:
@@ -102,6 +113,8 @@ def real_name(configuration: Configuration) -> str:
 
 
 def _short_name(user: str | None, configuration: Configuration) -> str:
+    if is_delegated(configuration):
+        return os.environ[SUBMITTER]
     if not uses_kerberos(configuration):
         return short_name(user or login_name(), configuration)
     kerberos = importlib.import_module("raddle.hadoop.kerberos")

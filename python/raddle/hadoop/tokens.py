@@ -74,6 +74,14 @@ def encode_credentials(tokens: Iterable[Token], secrets: Mapping[str, bytes]) ->
 
 def decode_tokens(credentials: bytes) -> list[Token]:
     """The tokens in a container's token file. Raises ValueError if it is not one."""
+    if credentials.startswith(_PROTOBUF_CREDENTIALS):
+        try:
+            stored = proto.parse_length_prefixed(
+                common.Credentials, io.BytesIO(credentials[len(_PROTOBUF_CREDENTIALS) :])
+            )
+        except DecodeError as error:
+            raise ValueError("the credentials are damaged") from error
+        return [Token.from_message(each.token) for each in (stored.tokens if stored else ())]
     stream = _Writables(credentials)
     if stream.take(len(_WRITABLE_CREDENTIALS)) != _WRITABLE_CREDENTIALS:
         raise ValueError("these are not credentials in the form that a NodeManager writes")

@@ -16,7 +16,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from raddle.base.errors import ClusterError, UnreachableError
 from raddle.hadoop.configuration import Configuration
-from raddle.hadoop.sasl import own_name, uses_kerberos
+from raddle.hadoop.sasl import is_delegated, own_name, uses_kerberos
 from raddle.hadoop.trust import tls_context, trust_remedy
 
 _MOST_REDIRECTS = 4
@@ -108,7 +108,7 @@ class WebClient:
         opener.addheaders = [("Accept", "application/json, */*;q=0.5")]
         opener.add_handler(urllib.request.HTTPDefaultErrorHandler())
         opener.add_handler(urllib.request.HTTPErrorProcessor())
-        if uses_kerberos(self.configuration):
+        if uses_kerberos(self.configuration) and not is_delegated(self.configuration):
             from raddle.hadoop.kerberos import NegotiateHandler
 
             opener.add_handler(NegotiateHandler())
@@ -137,6 +137,8 @@ class WebClient:
         if re.search("not authorized|unauthorized to|does not have privilege", words, re.IGNORECASE):
             how = "kinit as one of them" if secure else "HADOOP_USER_NAME says who you are"
             said += f"; only the application's owner and those in yarn.admin.acl may read this; {how}"
+        elif reply.code == HTTPStatus.UNAUTHORIZED and is_delegated(self.configuration):
+            said += "; it wants a Kerberos ticket, and a submitted driver has none: use `raddle logs`"
         elif reply.code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             said += (
                 "; it did not accept the ticket: check klist, the clocks, and that it is HTTP/ and this host name"

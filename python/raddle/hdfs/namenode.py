@@ -12,9 +12,10 @@ from typing import Self
 from raddle.base.errors import ClusterError, InputError, UnreachableError
 from raddle.hadoop.configuration import Address, Configuration
 from raddle.hadoop.connection import RemoteError
+from raddle.hadoop.delegated import held_tokens
 from raddle.hadoop.digest import token_identity
 from raddle.hadoop.rpc import RpcClient
-from raddle.hadoop.sasl import accepted_qualities, user_identity
+from raddle.hadoop.sasl import accepted_qualities, is_delegated, user_identity
 from raddle.hadoop.schema import Message
 from raddle.hadoop.tokens import Token
 from raddle.hdfs.messages import hdfs
@@ -140,6 +141,8 @@ class NameNode:
         self._pauses = retry_pauses(file_system, configuration) if patient else []
         identity = user_identity(configuration, "dfs.namenode.kerberos.principal")
         self._rpc = RpcClient(f"the NameNode of {file_system}", _PROTOCOL, file_system.addresses, identity)
+        if is_delegated(configuration):
+            self.use_token_among(held_tokens())
 
     def list(self, path: str, *, locations: bool) -> Iterator[Message]:
         """A folder's entries in order of name, or a file's own nameless entry.

@@ -9,11 +9,12 @@ from raddle.base.errors import ClusterError, InputError
 from raddle.base.extras import needing
 from raddle.hadoop.configuration import Configuration
 from raddle.hadoop.locator import configuration_of
-from raddle.hadoop.sasl import proxy_user, uses_kerberos
+from raddle.hadoop.sasl import is_delegated, proxy_user, uses_kerberos
 from raddle.hdfs.namenode import FileSystem, NameNode
 
 with needing("hdfs", "shipping files through HDFS"):
     import hdfs_native
+    from hdfs_native import FileWriter as FileWriter
 
     from raddle.hdfs.as_user import ClientAs
 
@@ -30,12 +31,16 @@ _KEY_PROVIDER = "hadoop.security.key.provider.path"
 @contextmanager
 def create(file_system: FileSystem, configuration: Configuration, path: str) -> Iterator[IO[bytes]]:
     """Write a file that only its owner can read, in a folder that exists."""
-    options = hdfs_native.WriteOptions(permission=0o600, overwrite=True, create_parent=False)
     with (
         _explained(f"upload to {file_system}{path}"),
-        _client(file_system, configuration).create(path, options) as writer,
+        _client(file_system, configuration).create(path, private_file()) as writer,
     ):
         yield cast(IO[bytes], writer)
+
+
+def private_file() -> hdfs_native.WriteOptions:
+    """The options for a file that only its owner can read, in a folder that exists."""
+    return hdfs_native.WriteOptions(permission=0o600, overwrite=True, create_parent=False)
 
 
 def download(url: str, target: IO[bytes]) -> None:
@@ -78,7 +83,18 @@ def open_ranges(
         yield fetch
 
 
+def own_client(file_system: FileSystem, configuration: Configuration) -> hdfs_native.Client:
+    """A client for a process that is nobody's proxy."""
+    return hdfs_native.Client(**_arguments(file_system, configuration))
+
+
 def _client(file_system: FileSystem, configuration: Configuration) -> hdfs_native.Client | ClientAs:
+    if not uses_kerberos(configuration) and (user := proxy_user()):
+        return ClientAs(user, _arguments(file_system, configuration))
+    return own_client(file_system, configuration)
+
+
+def _arguments(file_system: FileSystem, configuration: Configuration) -> dict[str, Any]:
     """It is given the settings as we read them, and reads no site file of its own."""
     settings = client_settings(configuration)
     if service := file_system.name_service:
@@ -86,14 +102,12 @@ def _client(file_system: FileSystem, configuration: Configuration) -> hdfs_nativ
         settings[f"dfs.ha.namenodes.{service}"] = ",".join(addresses)
         settings |= {f"dfs.namenode.rpc-address.{service}.{id_}": text for id_, text in addresses.items()}
     arguments: dict[str, Any] = {"url": str(file_system), "config": settings, "config_dir": os.devnull}
-    if uses_kerberos(configuration):
+    if uses_kerberos(configuration) and not is_delegated(configuration):
         from raddle.hadoop.kerberos import chosen_login
 
         login = zip(("kerberos_principal", "kerberos_keytab"), chosen_login(), strict=True)
         arguments |= {name: value for name, value in login if value}
-    elif user := proxy_user():
-        return ClientAs(user, arguments)
-    return hdfs_native.Client(**arguments)
+    return arguments
 
 
 @contextmanager

@@ -34,6 +34,13 @@ class TokenRefusedError(ClusterError):
     """The scheduler no longer accepts the master's token, most likely because the application is over."""
 
 
+def expected_response(error: RemoteError) -> int:
+    """The response id that the scheduler names when it is given a wrong one. Any other error is raised."""
+    if not (expected := re.search(r"expect responseId to be ([0-9]+)", error.detail)):
+        raise error
+    return int(expected[1])
+
+
 class Channel:
     """`finish` and `close` may come from any thread, and the rest from one at a time.
 
@@ -87,14 +94,14 @@ class Channel:
         unread, self._unread = self._unread, pb.AllocateResponse()
         return unread
 
-    def finish(self, status: str, diagnostics: str, tracking_url: str | None, deadline: float) -> None:
-        """Unregister. The application ends a moment later."""
+    def finish(self, status: str, diagnostics: str, tracking_url: str | None, deadline: float) -> bool:
+        """Unregister, and return whether the manager has stored that yet. The application ends a moment later."""
         request = pb.FinishApplicationMasterRequest(
             final_application_status=pb.FinalApplicationStatus[f"APP_{status.upper()}"],
             diagnostics=diagnostics,
             tracking_url=tracking_url or "",
         )
-        self._call("finishApplicationMaster", request, deadline)
+        return bool(self._call("finishApplicationMaster", request, deadline).is_unregistered)
 
     def roll_over(self, token: Token) -> None:
         """Make later calls with this token."""
@@ -112,9 +119,7 @@ class Channel:
             except TokenRefusedError:
                 return
             except RemoteError as error:
-                if not (expected := re.search(r"expect responseId to be ([0-9]+)", error.detail)):
-                    raise
-                self._response_id = (int(expected[1]) - 1) % 2**31  # Brings the last reply again.
+                self._response_id = (expected_response(error) - 1) % 2**31  # Brings the last reply again.
             else:
                 self._response_id = response.response_id
                 self._unread.completed_container_statuses.extend(response.completed_container_statuses)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Self
 
@@ -13,6 +13,7 @@ from raddle.hadoop.connection import RemoteError
 from raddle.hadoop.rpc import CALL_SECONDS, RpcClient
 from raddle.hadoop.sasl import user_identity
 from raddle.hadoop.schema import Message
+from raddle.hadoop.tokens import Token
 from raddle.model.cluster import Cluster
 from raddle.model.resources import Resources
 from raddle.yarn.ids import application_message, application_text
@@ -218,6 +219,13 @@ class Client:
         deadline = deadline or self._rpc.prompt_deadline()
         reply = self._rpc.call("getClusterNodes", pb.GetClusterNodesRequest(), deadline)
         return list(reply.node_reports)
+
+    def delegation_token(self, renewer: str) -> Token:
+        """One with which a process that has no ticket can make these calls as this user."""
+        reply = self._rpc.call("getDelegationToken", pb.GetDelegationTokenRequest(renewer=renewer))
+        # By this the manager knows the token for its own, when it comes to renew it.
+        service = ",".join(map(str, self.settings.client_addresses))
+        return replace(Token.from_message(reply.token), service=service)
 
     def labels(self) -> list[Message]:
         """A NodeLabel for each partition but the default one."""

@@ -35,10 +35,16 @@ def file_systems_of(urls: Iterable[str], configuration: Configuration) -> list[F
     return list(dict.fromkeys(FileSystem.of(target, configuration)[0] for target in in_hdfs))
 
 
+def manager_principal(settings: Settings) -> str:
+    """The renewer of the tokens that a submission carries."""
+    return settings.configuration.get(f"{RM}principal").replace(
+        "_HOST", settings.client_addresses[0].host.lower()
+    )
+
+
 def tokens_to_submit(settings: Settings, urls: Iterable[str]) -> list[Token]:
     """Tokens for `urls`, the default file system and the aggregated logs, with the manager as their renewer."""
-    configuration = settings.configuration
-    renewer = configuration.get(f"{RM}principal").replace("_HOST", settings.client_addresses[0].host.lower())
+    configuration, renewer = settings.configuration, manager_principal(settings)
 
     def fetch(file_systems: Iterable[FileSystem]) -> list[Token]:
         tokens: list[Token] = []

@@ -37,7 +37,7 @@ ApplicationSubmissionContext: 1 application_id ApplicationId, 2 application_name
     3 queue string=default, 5 am_container_spec ContainerLaunchContext, 7 unmanaged_am bool,
     8 max_app_attempts int32, 9 resource Resource, 10 application_type string=YARN,
     11 keep_containers_across_application_attempts bool, 12 application_tags []string,
-    17 am_container_resource_request []ResourceRequest
+    13 attempt_failures_validity_interval int64, 17 am_container_resource_request []ResourceRequest
 enum LogAggregationStatus: LOG_DISABLED=1, LOG_NOT_START=2, LOG_RUNNING=3, LOG_SUCCEEDED=4, LOG_FAILED=5,
     LOG_TIME_OUT=6, LOG_RUNNING_WITH_FAILURE=7
 ApplicationResourceUsageReport: 1 num_used_containers int32, 3 used_resources Resource
@@ -68,6 +68,8 @@ GetApplicationsRequest: 1 application_types []string, 2 application_states []Yar
 GetApplicationsResponse: 1 applications []ApplicationReport
 KillApplicationRequest: 1 application_id ApplicationId, 2 diagnostics string
 KillApplicationResponse: 1 is_kill_completed bool
+GetDelegationTokenRequest: 1 renewer string
+GetDelegationTokenResponse: 1 token Token
 GetContainersRequest: 1 application_attempt_id ApplicationAttemptId
 GetContainersResponse: 1 containers []ContainerReport
 
@@ -118,7 +120,7 @@ AllocateResponse: 2 response_id int32, 3 allocated_containers []Container,
     18 rejected_scheduling_requests []RejectedSchedulingRequest
 FinishApplicationMasterRequest: 1 diagnostics string, 2 tracking_url string,
     3 final_application_status FinalApplicationStatus
-FinishApplicationMasterResponse:
+FinishApplicationMasterResponse: 1 is_unregistered bool
 
 enum LocalResourceType: ARCHIVE=1, FILE=2
 enum LocalResourceVisibility: APPLICATION=3

@@ -45,6 +45,7 @@ class Staging:
         files: What every worker gets.
         file_systems: The URLs of further file systems that workers need tokens for.
         on_change: Called from another thread when `to_dict` has changed after the submission.
+        for_driver: Whether a driver in the cluster keeps its journal there, so that it needs a folder in any case.
     """
 
     def __init__(
@@ -53,6 +54,8 @@ class Staging:
         files: Sequence[ShippedFile],
         file_systems: Sequence[str] = (),
         on_change: Callable[[], None] = lambda: None,
+        *,
+        for_driver: bool = False,
     ) -> None:
         self._file_systems, self._on_change = file_systems, on_change
         file_systems_of(file_systems, settings.configuration)  # Refuses bad ones at once.
@@ -60,12 +63,13 @@ class Staging:
         self._tokens = TokenKeeper(settings.configuration)
         self._settings, self._configuration, self._files = settings, settings.configuration, files
         self._parent: str | None = None
-        if any(not isinstance(shipped.source, str) for shipped in files):
+        if for_driver or any(not isinstance(shipped.source, str) for shipped in files):
             self._transfer = import_module("raddle.hdfs.transfer")
             self._parent = _parent_folder(self._configuration, own_name(self._configuration))
             if self._parent is None:
+                purpose = "submitting a driver" if for_driver else "shipping files"
                 raise InputError(
-                    f"shipping files needs HDFS, and fs.defaultFS in {self._configuration.origin} is not one; "
+                    f"{purpose} needs HDFS, and fs.defaultFS in {self._configuration.origin} is not one; "
                     f"set {_PARENT_VARIABLE} to a folder such as hdfs://namenode/tmp/{own_name(self._configuration)}"
                 )
         self._closed = False
@@ -92,19 +96,25 @@ class Staging:
             self._remove_folder()
             self._check_open()
             application_id = None if self._parent is None else self._make_folder(self._parent)
-            resources = {each.name: self._resource(number, each) for number, each in enumerate(self._files)}
-            self._resources = resources
+            resources = self._resources = self._upload("")
             if uses_kerberos(self._configuration):
                 urls = [*(each.url for each in resources.values()), *self._file_systems]
                 self._keep(tokens_to_submit(self._settings, urls), [])
             return application_id
 
-    def close(self) -> None:
+    def add(self, prefix: str) -> None:
+        """After `take_over`, upload our own files too. Their names in the folder begin with `prefix`."""
+        with self._lock:
+            self._check_open()
+            self._resources = self._resources | self._upload(prefix)
+
+    def close(self, *, remove: bool = True) -> None:
         """Break off an upload, and remove the folder. Call it before the application's end cancels the token."""
         self._closed = True
         with self._lock:
             self._tokens.close()
-            self._remove_folder()
+            if remove:
+                self._remove_folder()
 
     def detach(self) -> None:
         """Leave all to a later driver."""
@@ -143,9 +153,12 @@ class Staging:
             EnvironmentStore(name_node, self._configuration, path).sweep()
         return application_id
 
-    def _resource(self, number: int, shipped: ShippedFile) -> LocalResource:
+    def _upload(self, prefix: str) -> dict[str, LocalResource]:
+        return {each.name: self._resource(f"{prefix}{n}", each) for n, each in enumerate(self._files)}
+
+    def _resource(self, stem: str, shipped: ShippedFile) -> LocalResource:
         is_in_hdfs = isinstance(shipped.source, str)
-        url = str(shipped.source) if is_in_hdfs else f"{self._folder}/{number}{shipped.suffix}"
+        url = str(shipped.source) if is_in_hdfs else f"{self._folder}/{stem}{shipped.suffix}"
         with _at(url, self._configuration) as (name_node, path):
             if isinstance(shipped.source, Layer):
                 parent, application_id = posixpath.split(posixpath.dirname(path))

@@ -22,14 +22,14 @@ _SECRET = re.compile(r".*(password|secret|secret\.key)", re.IGNORECASE)
 
 
 class WorkerAccess:
-    """Adds those to a worker's launch. What the worker's own variables say wins."""
+    """Adds those to a worker's launch. What the worker's own variables say wins. A driver also gets YARN's settings."""
 
-    def __init__(self, configuration: Configuration, user: str | None) -> None:
+    def __init__(self, configuration: Configuration, user: str | None, *, for_driver: bool = False) -> None:
         self._configuration, self._acts_for_another = configuration, bool(user or proxy_user())
         self._env: dict[str, str] = {}
         if not uses_kerberos(configuration):  # Otherwise the worker's tokens say who it is.
             self._env["HADOOP_USER_NAME"] = str(user_identity(configuration, "", user).user)
-        self._prologue = _prologue(configuration)
+        self._prologue = _prologue(configuration, for_driver)
 
     @cached_property
     def proxy(self) -> str | None:
@@ -44,15 +44,18 @@ class WorkerAccess:
         return replace(spec, env={**self._env, **spec.env}, private_files={**spec.private_files, **files})
 
 
-def _prologue(configuration: Configuration) -> bytes:
+def _prologue(configuration: Configuration, for_driver: bool) -> bytes:
     """The script that writes the site files. Empty if the driver has nothing to add to the node's."""
-    properties = {"core-site.xml": "", "hdfs-site.xml": ""}
+    properties = {"core-site.xml": "", "hdfs-site.xml": "", "yarn-site.xml": ""}
     for name in configuration.names():
-        if _FOR_HDFS.fullmatch(name) and not _SECRET.fullmatch(name):
+        is_needed = _FOR_HDFS.fullmatch(name) or (for_driver and name.startswith("yarn."))
+        if is_needed and not _SECRET.fullmatch(name):
             entry = ElementTree.Element("property")
             ElementTree.SubElement(entry, "name").text = name
             ElementTree.SubElement(entry, "value").text = configuration.get(name)
-            file = "hdfs-site.xml" if name.startswith("dfs.") else "core-site.xml"
+            file = {"dfs": "hdfs-site.xml", "yarn": "yarn-site.xml"}.get(
+                name.partition(".")[0], "core-site.xml"
+            )
             properties[file] += ElementTree.tostring(entry).decode() + "\n"  # ASCII, which fits any file.
     calls = [shlex.join(["add_properties", file, text]) for file, text in properties.items() if text]
     return (_SCRIPT.read_text() + " &&\n".join(calls)).encode() if calls else b""

@@ -11,8 +11,9 @@ import shutil
 import tempfile
 import weakref
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from raddle.base.errors import InputError, JournalError
 from raddle.driver.recovery import format_1
@@ -24,7 +25,7 @@ FORMAT = 2
 Entry = dict[str, Any]
 
 _STATE, _LOG, _LOCK = "state.json", "log", "lock"
-_SHORTEST_REWRITE = 2**20  # In bytes. A shorter log is not worth compacting.
+SHORTEST_REWRITE = 2**20  # In bytes. A shorter log is not worth compacting.
 
 
 def journal_folder(application_id: str) -> Path:
@@ -45,6 +46,33 @@ def discard(application_id: str) -> None:
     """Remove the journal of an application that has been killed, unless a driver holds it."""
     with contextlib.suppress(JournalError):
         Journal.open(application_id).close(remove=True)
+
+
+def line_of(entry: Entry) -> bytes:
+    """An entry as a log has it."""
+    text = json.dumps(entry).encode()
+    return _checksum(text) + text + b"\n"
+
+
+def entries_in(log: bytes, damaged: Callable[[str], JournalError]) -> list[Entry]:
+    """A log's entries, oldest first. It must have one."""
+    # A last line with no end was cut short as it was written, so nothing was done on the strength of it.
+    lines = log.split(b"\n")[:-1]
+    for number, line in enumerate(lines or [b""], 1):
+        if line[:9] != _checksum(line[9:]):
+            raise damaged(f"line {number} of {_LOG} does not match its checksum")
+    return [json.loads(line[9:]) for line in lines]
+
+
+class Store(Protocol):
+    """What a writer needs of a journal, on this machine or in HDFS. `Journal` says what each does."""
+
+    @property
+    def needs_rewrite(self) -> bool: ...  # noqa: D102
+    def write(self, entry: Entry) -> None: ...  # noqa: D102
+    def rename(self, application_id: str) -> None: ...  # noqa: D102
+    def remove(self) -> None: ...  # noqa: D102
+    def close(self, *, remove: bool) -> None: ...  # noqa: D102
 
 
 class Journal:
@@ -99,12 +127,7 @@ class Journal:
                 )
         except (ValueError, KeyError, TypeError):
             raise self.damaged(f"{_STATE}, or a file that it names, is not as raddle wrote it") from None
-        # A last line with no end was cut short as it was written, so nothing was done on the strength of it.
-        lines = self._read(_LOG).split(b"\n")[:-1]
-        for number, line in enumerate(lines or [b""], 1):
-            if line[:9] != _checksum(line[9:]):
-                raise self.damaged(f"line {number} of {_LOG} does not match its checksum")
-        return [json.loads(line[9:]) for line in lines]
+        return entries_in(self._read(_LOG), self.damaged)
 
     @property
     def needs_rewrite(self) -> bool:
@@ -113,8 +136,7 @@ class Journal:
 
     def write(self, entry: Entry) -> None:
         """Store an entry: in place of all others if `needs_rewrite`, and else after them. Raises OSError."""
-        text = json.dumps(entry).encode()
-        line, room, self._room = _checksum(text) + text + b"\n", self._room, 0
+        line, room, self._room = line_of(entry), self._room, 0
         if room > 0:
             _write_through(os.open(self.folder / _LOG, os.O_WRONLY | os.O_APPEND), line)
             self._room = room - len(line)
@@ -126,7 +148,7 @@ class Journal:
         for path in self.folder.iterdir():
             if path.name not in (_STATE, _LOG, _LOCK):
                 path.unlink()
-        self._room = max(len(line), _SHORTEST_REWRITE)
+        self._room = max(len(line), SHORTEST_REWRITE)
 
     def rename(self, application_id: str) -> None:
         """File the journal under another id. Raises OSError."""

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 
 from raddle.base.errors import JournalError
-from raddle.driver.recovery.journal import Journal
+from raddle.driver.recovery.journal import Journal, Store
 from raddle.driver.recovery.saved import Saved
 
 logger = logging.getLogger("raddle")
@@ -29,7 +29,7 @@ class JournalWriter:
         begun: How many saves have begun.
     """
 
-    def __init__(self, capture: Callable[[int | None], Saved | None], journal: Journal | None) -> None:
+    def __init__(self, capture: Callable[[int | None], Saved | None], journal: Store | None) -> None:
         self.why_stuck: str | None = None
         self.begun = 0
         self._capture = capture
