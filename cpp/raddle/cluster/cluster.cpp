@@ -11,7 +11,7 @@
 namespace raddle {
 namespace {
 
-using Amounts = Eigen::Array<std::int64_t, Eigen::Dynamic, 1>;
+using Amounts = Eigen::Map<const Eigen::ArrayXd>;
 
 /// A host name as it is compared: lowered, and without the dot that ends a name in DNS.
 std::string comparable(std::string_view host) {
@@ -249,7 +249,7 @@ void Cluster::unindex(NodeId id) {
   }
 }
 
-void Cluster::store(std::vector<std::vector<std::int64_t>>& columns, NodeId id, const Resources& amounts) {
+void Cluster::store(std::vector<std::vector<double>>& columns, NodeId id, const Resources& amounts) {
   for (auto& column : columns) column[id] = 0;
   for (const auto& [kind, held] : amounts) {
     const auto column = kinds_.intern(kind);
@@ -257,7 +257,7 @@ void Cluster::store(std::vector<std::vector<std::int64_t>>& columns, NodeId id, 
       capacity_.emplace_back(nodes_.size());
       used_.emplace_back(nodes_.size());
     }
-    columns[column][id] = held;
+    columns[column][id] = static_cast<double>(held);
   }
 }
 
@@ -268,7 +268,6 @@ std::vector<std::int32_t> Cluster::slots(const Resources& size, bool less_used) 
   Eigen::Map<Eigen::ArrayXi> fitting(result.data(), count);
   for (SiteId site = 0; site < std::ssize(sites_); ++site) {
     if (!sites_[site].admits(size)) continue;
-    // Doubles divide several times faster than 64-bit integers, and exactly below 2^52.
     Eigen::ArrayXd most = Eigen::ArrayXd::Constant(count, kMaxWorkers);
     for (const auto& [kind, each] : sites_[site].charge_for(size)) {
       const auto column = kinds_.find(kind);
@@ -276,9 +275,9 @@ std::vector<std::int32_t> Cluster::slots(const Resources& size, bool less_used) 
         most = 0;
         break;
       }
-      Amounts room = Eigen::Map<const Amounts>(capacity_[*column].data(), count);
-      if (less_used) room -= Eigen::Map<const Amounts>(used_[*column].data(), count);
-      most = most.min(room.cast<double>() / static_cast<double>(each));
+      const Amounts capacity(capacity_[*column].data(), count);
+      const Amounts used(used_[*column].data(), count);
+      most = most.min((capacity - used * (less_used ? 1.0 : 0.0)) / static_cast<double>(each));
     }
     fitting = (site_of == site).select(most.max(0.0).cast<int>(), fitting);
   }

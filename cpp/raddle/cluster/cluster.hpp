@@ -109,7 +109,7 @@ class Cluster {
   RackId rack_named(SiteId site, const std::string& name);
   void index(NodeId id);
   void unindex(NodeId id);
-  void store(std::vector<std::vector<std::int64_t>>& columns, NodeId id, const Resources& amounts);
+  void store(std::vector<std::vector<double>>& columns, NodeId id, const Resources& amounts);
   [[nodiscard]] std::vector<std::int32_t> slots(const Resources& size, bool less_used) const;
 
   std::vector<Node> nodes_;
@@ -119,10 +119,11 @@ class Cluster {
   std::vector<SiteId> site_of_;
   std::vector<RackId> rack_of_;
 
-  // Node-by-resource matrices, a column for each kind.
+  // Node-by-resource matrices, a column for each kind. Doubles divide several times faster than 64-bit
+  // integers, and exactly below 2^52.
   Names kinds_;
-  std::vector<std::vector<std::int64_t>> capacity_;
-  std::vector<std::vector<std::int64_t>> used_;
+  std::vector<std::vector<double>> capacity_;
+  std::vector<std::vector<double>> used_;
 
   TextMap<NodesByValue> attributes_;
   Partitions partitions_;
