@@ -35,29 +35,34 @@ void bind_settings(py::module_& module) {
 
   BIND_INPUT(module, Policy, strategy, locality_wait, heartbeat, idle_heartbeat, listing_interval,
              give_up_after, health, exclude, max_failures, max_attempts, stable_after, backoff, max_backoff,
-             start_limit, grace, loss_reason_wait, drain, drain_on_notice)
+             start_limit, grace, loss_reason_wait, gather_for, drain, drain_on_notice)
       .def("validate", &Policy::validate);
 
   py::class_<HostCounts>(module, "HostCounts")
       .def(py::init<std::map<std::string, std::int64_t>, std::int64_t, std::int32_t>());
 
   BIND_ENUM(module, "GroupKind", GroupKind, kJob, kService);
-  BIND_INPUT(module, GroupSpec, name, kind, size, constraint, checks_in, signal_on_drain, visible_tags);
+  BIND_INPUT(module, GroupSpec, name, kind, size, constraint, checks_in, signal_on_drain, visible_tags,
+             together, keep_going, port, time_limit, policy)
+      .def("validate", &GroupSpec::validate);
+  BIND_INPUT(module, Quota, holder, site, label, limit, used, soft);
   py::class_<LogBuffer>(module, "LogBuffer").def(py::init<>()).def("take", &LogBuffer::take);
 }
 
 void bind_events(py::module_& module) {
-  BIND_OUTPUT(module, Attempt, group, worker, index, number, site, container, host, granted);
+  BIND_OUTPUT(module, Attempt, group, worker, index, number, site, container, host, granted, rank, port);
+  BIND_OUTPUT(module, Rendezvous, hosts, port, local_rank, local_size);
 
   BIND_ENUM(module, "ActionKind", Action::Kind, kLaunch, kSignal, kStop, kKill);
-  BIND_OUTPUT(module, Action, kind, attempt, blocks);
+  BIND_OUTPUT(module, Action, kind, attempt, blocks, rendezvous);
 
   BIND_ENUM(module, "ErrandKind", Errand::Kind, kSubmit, kRegister, kList, kAllocate, kPoll);
   BIND_OUTPUT(module, Errand, kind, call, containers);
   BIND_ENUM(module, "Ending", Ending, kFailed, kOver, kKilled);
 
   BIND_ENUM(module, "Cause", Cause, kSucceeded, kExited, kLaunchFailed, kStartTimeout, kOverMemory,
-            kPreempted, kDecommissioned, kNodeLost, kKilledByUs, kKilledByManager, kUnknown);
+            kTimeLimit, kPortTaken, kPeerEnded, kPreempted, kDecommissioned, kNodeLost, kKilledByUs,
+            kKilledByManager, kUnknown);
   BIND_OUTPUT(module, Outcome, cause, status, diagnostics, handed_over)
       .def("application_fault", &Outcome::application_fault)
       .def("describe", py::overload_cast<const Outcome&>(&describe));
@@ -71,20 +76,20 @@ void bind_events(py::module_& module) {
 
 void bind_status(py::module_& module) {
   BIND_ENUM(module, "WorkerState", WorkerState, kPending, kBackingOff, kStarting, kReady, kDraining,
-            kDisconnected, kStopping, kSucceeded);
+            kDisconnected, kStopping, kFailed, kSucceeded);
   BIND_OUTPUT(module, WorkerStatus, state, attempt, leaving);
 
   BIND_ENUM(module, "Obstacle", Obstacle, kNone, kNeverFits, kNoNodeQualifies, kAllExcluded);
   BIND_OUTPUT(module, GroupStatus, target, pending, backing_off, starting, ready, draining, disconnected,
-              stopping, succeeded, asked, failures, failure_limit, obstacle, failed);
+              stopping, succeeded, asked, failures, failure_limit, obstacle, failed, given_up, cancelled);
 
   BIND_OUTPUT(module, Locality, blocks, node_local, rack_local, unmatched);
 }
 
 void bind_records(py::module_& module) {
   BIND_INPUT(module, SavedWorker, index, attempts, failures, succeeded, launched, ready, leaving, site,
-             container, host, granted);
-  BIND_INPUT(module, SavedGroup, group, gone, blocks, target, next_index, failure, workers)
+             container, host, granted, rank, port);
+  BIND_INPUT(module, SavedGroup, group, gone, blocks, target, next_index, failure, workers, cancelled)
       .def_property(
           "worker_of", [](const SavedGroup& self) { return to_array<std::int32_t>(self.worker_of); },
           [](SavedGroup& self, const Array<std::int32_t>& given) { self.worker_of = to_vector(given); });
@@ -106,20 +111,20 @@ void bind_allocator(py::module_ module) {
   // The Python side holds a lock around every use of an allocator.
   py::class_<Allocator> allocator(module, "Allocator");
   allocator.def(py::init([](const Policy& policy, const std::vector<std::pair<std::string, double>>& sites,
-                            const LogBuffer& log) {
+                            const LogBuffer& log, std::uint64_t seed) {
     std::vector<SiteSpec> specs;
     specs.reserve(sites.size());
     for (const auto& [name, weight] : sites) specs.push_back({name, weight});
-    return Allocator(policy, specs, log.logger());
+    return Allocator(policy, specs, log.logger(), seed);
   }));
 
   // Any call that tells the time may plan, as it first catches up. So all release the GIL, as do long
   // readings.
   BIND_MEMBERS(DefinedWithoutGil(allocator), def, Allocator, check_in, disconnected, notice,
-               set_scheduler_excluded, acknowledge, close, resumed, finished, may_launch, registered, replied,
-               refused, unreachable, site_ended, unregistered, withheld, launched, launch_failed,
-               node_answered, node_silent, advance, take_errand, locality, explain, take_changes, restore,
-               check_invariants)
+               set_scheduler_excluded, acknowledge, cancel, set_quotas, close, resumed, finished, may_launch,
+               registered, replied, refused, unreachable, site_ended, unregistered, withheld, launched,
+               launch_failed, node_answered, node_silent, advance, take_errand, locality, explain,
+               take_changes, restore, check_invariants)
       .def("add_group",
            [](Allocator& self, Time now, const GroupSpec& spec, std::int32_t count, GivenNear near) {
              return self.add_group(now, spec, count, to_near(std::move(near)));
@@ -137,8 +142,8 @@ void bind_allocator(py::module_ module) {
       });
 
   // These never plan, and are too brief and frequent to give the GIL away for.
-  BIND_MEMBERS(allocator, def, Allocator, is_in_grace, relist, next_deadline, next_errand, hurry, has_ended,
-               take_actions, take_events, status, workers, worker, is_connected, why_ended)
+  BIND_MEMBERS(allocator, def, Allocator, is_in_grace, needs_quotas, relist, next_deadline, next_errand,
+               hurry, has_ended, take_actions, take_events, status, workers, worker, is_connected, why_ended)
       .def("cluster", &Allocator::cluster, py::return_value_policy::copy)
       .def("excluded", [](const Allocator& self) {
         std::vector<std::string> hosts;

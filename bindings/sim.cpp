@@ -16,10 +16,12 @@ void bind_manager(py::module_& module) {
   BIND_INPUT(module, ManagerSettings, rules, queue_limit, max_containers, constrained_asks,
              node_locality_delay);
 
-  BIND_MEMBERS(py::class_<EmbeddedManager>(module, "EmbeddedManager"), def, EmbeddedManager, register_master,
-               allocate, has_news, settle, start, complete, take_ended, add_node, drain, remove,
-               warn_of_preemption)
+  BIND_MEMBERS(py::class_<EmbeddedManager>(module, "EmbeddedManager"), def, EmbeddedManager, quotas, settle,
+               start, complete, take_ended, add_node, drain, remove, warn_of_preemption)
       .def(py::init<ManagerSettings, const std::vector<Node>&>())
+      .def("register_master", [](EmbeddedManager& manager) { return manager.register_master(); })
+      .def("allocate", [](EmbeddedManager& manager, const Call& call) { return manager.allocate(call); })
+      .def("has_news", [](const EmbeddedManager& manager) { return manager.has_news(); })
       .def("list_nodes", [](EmbeddedManager& manager) { return manager.list_nodes(); })
       .def("recommission", [](EmbeddedManager& manager, NodeId node) { manager.recommission(node); })
       .def("resolve", [](const EmbeddedManager& manager,
@@ -65,7 +67,8 @@ void bind_world_settings(py::module_& module) {
         return sites;
       });
 
-  BIND_INPUT(module, Behaviour, run_time, exit_code, check_in, exit_on_signal, confirmed_after)
+  BIND_INPUT(module, Behaviour, run_time, exit_code, check_in, exit_on_signal, exit_without_peer,
+             confirmed_after)
       .def_readwrite("stderr", &Behaviour::error_output);
 
   BIND_INPUT(module, TaskSettings, count, replicas, time, rack_slowdown, remote_slowdown, slots,
@@ -74,22 +77,15 @@ void bind_world_settings(py::module_& module) {
         tasks.blocks = std::move(blocks);
       });
 
-  py::class_<GroupPlan>(module, "GroupPlan")
-      .def(py::init([](std::string name, bool is_job, Resources size, Constraint where, std::int32_t count,
-                       std::vector<std::pair<Duration, std::int32_t>> targets, const Behaviour& behaviour,
-                       std::optional<TaskSettings> tasks) {
-        const GroupSpec spec{std::move(name), is_job ? GroupKind::kJob : GroupKind::kService, std::move(size),
-                             std::move(where), behaviour.check_in.has_value()};
-        spec.validate();
-        return GroupPlan{spec, count, std::move(targets), behaviour, std::move(tasks)};
-      }));
+  BIND_INPUT(module, GroupPlan, spec, count, targets, behaviour, tasks);
 
   py::class_<Scenario>(module, "Scenario")
       .def(py::init<WorldSettings, Policy, std::vector<GroupPlan>, std::vector<Fault>, Duration>());
 }
 
 void bind_runs(py::module_& module) {
-  BIND_OUTPUT(module, TraceRow, event, worker, site, host, detail, group, count, asked, running, ready)
+  BIND_OUTPUT(module, TraceRow, event, driver, worker, site, host, detail, group, count, asked, running,
+              ready)
       .def_property_readonly("time", [](const TraceRow& row) { return row.time.time_since_epoch(); });
 
   BIND_OUTPUT(module, Tally, faults, launches, failures, losses, drains, handovers, exclusions,
@@ -119,13 +115,14 @@ struct ScriptedWorld final : Workload {
   ScriptedWorld(WorldSettings settings, std::uint64_t seed, bool keeps_trace)
       : world(std::move(settings), seed, *this, keeps_trace) {}
 
-  Behaviour behaviour_of(const Action& launch) override {
+  Behaviour behaviour_of(DriverId driver, const Action& launch) override {
     // Parked before `gil` is destroyed, which a thread that has lost the GIL must not do.
     const auto gil = unless_python_exits([] { return py::gil_scoped_acquire(); });
-    return unless_python_exits([&] { return model(launch).cast<Behaviour>(); });
+    return unless_python_exits([&] { return models.at(driver)(launch).cast<Behaviour>(); });
   }
 
-  py::function model;  // Set only while a driver is attached, since Python cannot collect a cycle through it.
+  // Only of the drivers that are attached, since Python cannot collect a cycle through one.
+  std::map<DriverId, py::function> models;
   World world;
 };
 
@@ -133,26 +130,29 @@ void bind_world(py::module_& module) {
   using Self = ScriptedWorld;
   py::class_<Self>(module, "World")
       .def(py::init<WorldSettings, std::uint64_t, bool>())
-      .def("attach",
-           [](Self& self, Allocator& allocator, Duration idle_heartbeat, py::function model) {
-             self.model = std::move(model);
-             self.world.attach(allocator, idle_heartbeat);
-           })
+      .def(
+          "attach",
+          [](Self& self, DriverId driver, Allocator& allocator, Duration idle_heartbeat, py::function model) {
+            self.models[driver] = std::move(model);
+            self.world.attach(allocator, idle_heartbeat, driver);
+          })
       .def("detach",
-           [](Self& self) {
-             self.world.detach();
-             self.model = {};
+           [](Self& self, DriverId driver) {
+             self.world.detach(driver);
+             self.models.erase(driver);
            })
-      .def("finish", [](Self& self) { return self.world.finish(); })
+      .def("finish", [](Self& self, DriverId driver) { return self.world.finish(driver); })
       .def("now", [](const Self& self) { return self.world.now(); })
       .def(
           "step", [](Self& self, Time until) { return self.world.step(until); }, WithoutGil())
       .def("schedule", [](Self& self, const Fault& fault) { self.world.schedule(fault); })
-      .def("record", [](Self& self, const Event& event) { self.world.record(event); })
+      .def("record",
+           [](Self& self, DriverId driver, const Event& event) { self.world.record(driver, event); })
       .def(
           "settings", [](const Self& self) -> const WorldSettings& { return self.world.settings(); },
           py::return_value_policy::reference_internal)
-      .def("applications", [](const Self& self, SiteId site) { return self.world.applications(site); })
+      .def("application_id", [](const Self& self, DriverId driver,
+                                SiteId site) { return self.world.application_id(site, driver); })
       .def("tally", [](const Self& self) { return self.world.recorder().tally(self.world.now()); })
       .def("trace", [](const Self& self, std::size_t first) {
         const auto rows = std::span(self.world.recorder().trace()).subspan(first);

@@ -13,7 +13,7 @@ from raddle.base.errors import (
     UnreachableError,
 )
 from raddle.driver.application import Application
-from raddle.driver.errors import GroupFailedError, UnplaceableError, WaitTimeoutError
+from raddle.driver.errors import GroupCancelledError, GroupFailedError, UnplaceableError, WaitTimeoutError
 from raddle.driver.event_log import EventLog
 from raddle.driver.federation import Federation
 from raddle.driver.groups import Group, Job, Service
@@ -62,6 +62,7 @@ __all__ = [
     "Explanation",
     "Federation",
     "Group",
+    "GroupCancelledError",
     "GroupFailedError",
     "HostCounts",
     "InputError",

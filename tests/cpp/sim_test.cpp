@@ -225,7 +225,7 @@ TEST(Blocks, AreLaidOutOnTwoRacksAndDistinctNodes) {
 }
 
 struct Idlers : Workload {
-  Behaviour behaviour_of(const Action&) override { return {}; }
+  Behaviour behaviour_of(DriverId, const Action&) override { return {}; }
 };
 
 TEST(World, SkippingHeartbeatsLeavesTheTraceAsItWas) {

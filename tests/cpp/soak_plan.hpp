@@ -17,6 +17,7 @@ using sim::Fault;
 
 inline constexpr Time kFaultsStop{120s};
 inline constexpr Duration kLongestFault = 70s;  // From its notice to its node's return.
+inline constexpr Duration kTimeLimit = 15s;
 inline constexpr Time kCalm = kFaultsStop + kLongestFault;
 
 /// A hard constraint in plain terms, so that the soak can judge it without the evaluator.
@@ -75,6 +76,7 @@ class Planner {
     policy.health.exclude_for = policy.drain.forget_after = 60s;
     policy.start_limit = policy.stable_after = 20s;
     policy.max_backoff = 8s;
+    policy.gather_for = 30s;
     policy.health.window = 100s;  // Near its limit, a service waits for its failures to age.
     if (random_.chance(0.8)) policy.max_failures = policy.max_attempts = 1000;
     if (random_.chance(0.2)) policy.exclude = {"n5"};
@@ -114,6 +116,7 @@ class Planner {
                 .most = tight_ ? 3 : 8};
     if (!tight_) draw_rules(group);
     group.count = group.spec.kind == GroupKind::kJob ? between(1, 12) : between(0, group.most);
+    draw_life(group);
 
     const Cluster cluster(plan_.world.sites[0].nodes);
     if (random_.chance(0.5)) {
@@ -123,6 +126,23 @@ class Planner {
       group.near = HostCounts{{{"n0", between(1, 9)}, {"n3", between(1, 9)}, {"elsewhere", 2}}, 9};
     }
     plan_.groups.push_back(group);
+  }
+
+  void draw_life(Group& group) {
+    GroupSpec& spec = group.spec;
+    if (spec.kind == GroupKind::kService) {
+      spec.port = random_.chance(0.2);
+      return;
+    }
+    spec.together = random_.chance(0.4);
+    if (spec.together) group.count = between(1, group.most);
+    spec.keep_going = !spec.together && random_.chance(0.2);
+    if (random_.chance(0.1)) spec.time_limit = kTimeLimit;
+    if (random_.chance(0.1)) {
+      spec.policy = plan_.policy;
+      spec.policy->locality_wait = up_to(5s);
+      spec.policy->backoff = up_to(2s) - Duration(1);
+    }
   }
 
   void draw_rules(Group& group) {

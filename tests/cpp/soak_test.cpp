@@ -29,6 +29,9 @@ constexpr Time kEnd = kCalm + kRecovery + 300s;
 /// How long a container may sit unused once the faults are over.
 constexpr Duration kLongestIdle = 60s;
 
+/// How long a stop takes while all messages arrive: news of the loss, and then a node that is slow to kill.
+constexpr Duration kLongestStop = 30s;
+
 using Place = std::pair<SiteId, std::string>;  // A host or a container.
 using WorkerId = std::pair<GroupId, std::int32_t>;
 
@@ -41,7 +44,7 @@ class Soak final : public sim::Workload {
   Soak(std::uint64_t seed, bool keeps_trace)
       : plan_(Planner(seed).draw()),
         random_(~seed),
-        allocator_(plan_.policy, plan_.world.site_specs()),
+        allocator_(plan_.policy, plan_.world.site_specs(), silent_logger(), seed),
         world_(plan_.world, seed, *this, keeps_trace) {
     for (const auto& group : plan_.groups) targets_.push_back(group.count);
     add_groups();
@@ -58,7 +61,10 @@ class Soak final : public sim::Workload {
 
   void play() {
     while (world_.step(kEnd)) {
-      if (!driver_runs()) continue;
+      if (!driver_runs()) {
+        cut_off_until_ = std::max(cut_off_until_, world_.now() + 40s);
+        continue;
+      }
       check_renewals();
       if (has_given_up()) return;
       check_step();
@@ -74,6 +80,7 @@ class Soak final : public sim::Workload {
  private:
   Duration up_to(Duration most) { return Duration(random_.below(most.count())); }
   [[nodiscard]] bool is_job(GroupId group) const { return plan_.groups[group].spec.kind == GroupKind::kJob; }
+  [[nodiscard]] bool is_gang(GroupId group) const { return plan_.groups[group].spec.together; }
   [[nodiscard]] GroupId groups() const { return static_cast<GroupId>(plan_.groups.size()); }
   [[nodiscard]] SiteId sites() const { return static_cast<SiteId>(plan_.recovers.size()); }
 
@@ -103,8 +110,10 @@ class Soak final : public sim::Workload {
   // The driver.
 
   void add_groups() {
-    for (const auto& group : plan_.groups)
-      allocator_.add_group(world_.now(), group.spec, group.count, group.near);
+    for (const auto& group : plan_.groups) {
+      const GroupId id = allocator_.add_group(world_.now(), group.spec, group.count, group.near);
+      if (cancelled_.contains(id)) allocator_.cancel(world_.now(), id);
+    }
   }
 
   void move_driver() {
@@ -122,6 +131,10 @@ class Soak final : public sim::Workload {
       cut_off_a_node();
     } else if (failed_.contains(group)) {
       return;
+    } else if (move == 2 && random_.chance(0.2)) {
+      allocator_.cancel(world_.now(), group);
+      cancelled_.insert(group);
+      failed_.insert(group);
     } else if (move < 5 && !is_job(group)) {
       targets_[group] = random_.below(plan_.groups[group].most + 1);
       const auto& near = plan_.groups[random_.below(groups())].near;
@@ -160,6 +173,7 @@ class Soak final : public sim::Workload {
     const NodeId node = random_.below(world_.manager(site).cluster().size());
     world_.cut_off(site, node, up_to(40s));
     cut_off_.emplace(site, node);
+    cut_off_until_ = std::max(cut_off_until_, world_.now() + 40s);
   }
 
   /// As a driver does it. Sometimes it is interrupted, and does not wait for the workers.
@@ -215,7 +229,7 @@ class Soak final : public sim::Workload {
     taken_over_at_ = world_.now();
     over_at_take_over_.clear();
     for (SiteId site = 0; site < sites(); ++site) {
-      if (!world_.has_application(site)) over_at_take_over_[site] = world_.applications(site);
+      if (!world_.has_application(site)) over_at_take_over_[site] = world_.application_id(site);
     }
     allocator_.set_scheduler_excluded(world_.now(), scheduler_excluded_);
     world_.attach(allocator_, plan_.policy.idle_heartbeat);
@@ -261,6 +275,11 @@ class Soak final : public sim::Workload {
                 event.outcome.cause != Cause::kLaunchFailed,
             "blamed for the driver's absence", attempt.worker);
 
+    const auto run = gang_runs_.find({attempt.group, attempt.number});
+    require(!is_gang(attempt.group) || run == gang_runs_.end() || !run->second.was_lost ||
+                event.outcome.status != 1 || !event.outcome.application_fault() || was_hindered(Time()),
+            "blamed for a peer's loss", attempt.worker);
+
     // Only a hung process, a dead or silent node, a slow network or a new driver excuses a time-out.
     const bool had_trouble = std::ranges::any_of(plan_.faults, [](const Fault& fault) {
       return fault.kind == Fault::Kind::kMessages || fault.kind == Fault::Kind::kKillNode;
@@ -274,13 +293,17 @@ class Soak final : public sim::Workload {
 
   // What the world sees.
 
-  sim::Behaviour behaviour_of(const Action& launch) override {
+  sim::Behaviour behaviour_of(sim::DriverId, const Action& launch) override {
     last_run_.insert_or_assign({launch.attempt.group, launch.attempt.index}, launch);
     const bool is_stormy = world_.now() < kFaultsStop;
     sim::Behaviour behaviour;
     if (is_job(launch.attempt.group)) behaviour.run_time = up_to(random_.chance(0.2) ? 100ms : 20000ms);
+    if (!is_stormy && plan_.groups[launch.attempt.group].spec.time_limit)
+      behaviour.run_time = up_to(kTimeLimit / 2);
     if (is_stormy && random_.chance(0.05)) behaviour = {.run_time = up_to(20s), .exit_code = 3};
     if (random_.chance(0.3)) behaviour.exit_on_signal = up_to(5s);
+    if (is_gang(launch.attempt.group) && random_.chance(0.7))
+      behaviour.exit_without_peer = up_to(random_.chance(0.5) ? 1ms : 2000ms);
     const bool hangs = is_stormy && random_.chance(0.05);
     if (plan_.groups[launch.attempt.group].spec.checks_in && !hangs) behaviour.check_in = up_to(3s);
     if (is_stormy && random_.chance(0.1)) behaviour.dies_after = up_to(20s);
@@ -316,7 +339,8 @@ class Soak final : public sim::Workload {
   void on_exit(SiteId site, const Exit& exit) override {
     const auto launch = live_.find({site, exit.container});
     if (launch == live_.end()) return;
-    if (exit.status == 0 && is_job(launch->second.first)) told_of_success_.insert(launch->second);
+    if (exit.status == 0 && is_job(launch->second.first) && !is_gang(launch->second.first))
+      told_of_success_.insert(launch->second);
     live_.erase(launch);
   }
 
@@ -337,6 +361,7 @@ class Soak final : public sim::Workload {
     check_attempt(action);
     require(!told_of_success_.contains(worker), "run again after success", attempt.worker);
     if (!is_new) return;  // A new driver repeats the launches that may not have got through.
+    if (is_gang(attempt.group)) check_gang_is_whole(action);
     const auto lists = [&](const auto& hosts) {
       return std::ranges::find(hosts, attempt.host) != hosts.end();
     };
@@ -345,6 +370,20 @@ class Soak final : public sim::Workload {
     require(!unusable_.contains(host), "launched on a draining or dead node", attempt.host);
     require(!vanishing_.contains(host) || vanishing_.at(host) <= world_.now(), "launched on a vanishing node",
             attempt.host);
+  }
+
+  void check_gang_is_whole(const Action& launch) const {
+    const auto workers = allocator_.workers(launch.attempt.group);
+    const auto& hosts = launch.rendezvous.value().hosts;
+    std::set<std::int32_t> ranks;
+    for (const auto& [state, peer, _] : workers) {
+      require(!peer.container.empty() && peer.number == launch.attempt.number, "launched without its gang",
+              launch.attempt.worker);
+      require(ranks.insert(peer.rank.value()).second && hosts.at(*peer.rank) == peer.host, "a wrong rank",
+              peer.worker);
+    }
+    require(std::ssize(ranks) == targets_[launch.attempt.group], "launched without its gang",
+            launch.attempt.worker);
   }
 
   /// What a journal must keep: no attempt's number is used twice, and a retry reads what the last one read.
@@ -383,6 +422,15 @@ class Soak final : public sim::Workload {
     const auto copies =
         count_processes([&](const Process& other) { return other.attempt.worker == attempt.worker; });
     require(copies == 1, "running twice at once", attempt.worker);
+    const auto of_other_runs = count_processes([&](const Process& other) {
+      return other.attempt.group == attempt.group && other.attempt.number != attempt.number;
+    });
+    require(!is_gang(attempt.group) || of_other_runs == 0, "two runs of a gang at once", attempt.worker);
+    const auto on_port = count_processes([&](const Process& other) {
+      return other.attempt.site == attempt.site && same_node(other.node) &&
+             other.attempt.port == attempt.port;
+    });
+    require(!attempt.port || on_port == 1, "one port for two workers", attempt.worker);
 
     // Anti-affinity holds at placement only: the other group may be granted later, and start sooner.
     for (const auto& [_, other] : world_.processes(attempt.site)) {
@@ -396,6 +444,10 @@ class Soak final : public sim::Workload {
     if (!process.checked_in && !process.told)
       healthy_.erase({process.attempt.site, process.attempt.container});
     if (status == 0) succeeded_.emplace(process.attempt.group, process.attempt.index);
+    GangRun& run = gang_runs_[{process.attempt.group, process.attempt.number}];
+    if (status == 0) ++run.succeeded;
+    if (status != 0 && !process.told && !std::exchange(run.has_broken, true))
+      run.was_lost = status == exit_status::kPreempted || status == exit_status::kAborted;
   }
 
   // After every step.
@@ -403,9 +455,9 @@ class Soak final : public sim::Workload {
   /// A site where the application was over gets a new one just if it is resubmitted, or lives on elsewhere.
   void check_renewals() const {
     const bool is_over_everywhere = std::ssize(over_at_take_over_) == sites();
-    for (const auto& [site, applications] : over_at_take_over_) {
+    for (const auto& [site, application] : over_at_take_over_) {
       const std::string& name = plan_.world.sites[site].spec.name;
-      const bool is_renewed = world_.applications(site) > applications;
+      const bool is_renewed = world_.application_id(site) != application;
       const bool may_be_silent = world_.now() >= taken_over_at_ + plan_.policy.give_up_after.value();
       require(!is_renewed || may_renew_ || !is_over_everywhere, "submitted again unasked", name);
       require(is_renewed || !may_renew_ || !allocator_.has_ended(site) || may_be_silent,
@@ -418,6 +470,36 @@ class Soak final : public sim::Workload {
     take_events();
     allocator_.check_invariants();
     check_counts();
+    for (GroupId group = 0; group < groups(); ++group) {
+      if (is_gang(group)) check_gang_runs_together(group);
+    }
+  }
+
+  /// Whether, since `since`, the driver may have been kept from hearing of a loss or from acting on it.
+  [[nodiscard]] bool was_hindered(Time since) const {
+    return since <= cut_off_until_ || std::ranges::any_of(plan_.faults, [&](const Fault& fault) {
+             if (fault.kind != Fault::Kind::kKillNode && fault.kind < Fault::Kind::kRestart) return false;
+             const Time last = fault.every ? fault.until : fault.at;
+             return fault.at <= world_.now() &&
+                    (!fault.lasting || since <= last + *fault.lasting + fault.delay);
+           });
+  }
+
+  void check_gang_runs_together(GroupId group) {
+    std::int32_t number = 0;
+    const auto running = count_processes([&](const Process& process) {
+      if (process.attempt.group == group) number = process.attempt.number;
+      return process.attempt.group == group;
+    });
+    if (const auto apart = apart_since_.find(group); apart != apart_since_.end()) {
+      require(world_.now() <= apart->second + kLongestStop || was_hindered(world_.now() - kLongestStop),
+              "part of a gang ran without the rest", plan_.groups[group].spec.name);
+    }
+    if (running > 0 && running + gang_runs_[{group, number}].succeeded < targets_[group]) {
+      apart_since_.emplace(group, world_.now());
+    } else {
+      apart_since_.erase(group);
+    }
   }
 
   void check_counts() const {
@@ -506,10 +588,11 @@ class Soak final : public sim::Workload {
   bool has_saved_ = false;
   Time taken_over_at_;
   bool may_renew_ = false;
-  std::map<SiteId, std::int32_t> over_at_take_over_;  // How many applications each such site had had.
+  std::map<SiteId, std::string> over_at_take_over_;  // The id of each such site's last application.
   Time close_at_ = kNever;
   bool is_closing_ = false;
-  std::set<GroupId> failed_;
+  std::set<GroupId> failed_;  // With those that it has cancelled.
+  std::set<GroupId> cancelled_;
   std::set<Place> excluded_;
   std::set<Place> started_;
   std::set<Place> ended_;
@@ -526,6 +609,15 @@ class Soak final : public sim::Workload {
   std::map<WorkerId, Action> last_run_;
   std::set<WorkerId> succeeded_;
   std::set<WorkerId> told_of_success_;
+  Time cut_off_until_ = Time(-1s);  // Until then, the driver may have been away or kept from a node.
+
+  struct GangRun {
+    std::int32_t succeeded = 0;
+    bool has_broken = false;
+    bool was_lost = false;  // Its first bad end was a preemption, or its node's going.
+  };
+  std::map<std::pair<GroupId, std::int32_t>, GangRun> gang_runs_;  // By the attempts' number.
+  std::map<GroupId, Time> apart_since_;
 };
 
 struct Verdict {
@@ -577,10 +669,6 @@ TEST(Soak, NoSeedBreaksAPromise) {
     ADD_FAILURE() << indexes.size() << " seeds like " << first + indexes[0] << ": "
                   << verdicts[indexes[0]].fault;
   }
-}
-
-TEST(Soak, ANoticeOutlastsAListingThatMissesItsNode) {
-  for (const std::uint64_t seed : {282435, 316846, 411568}) EXPECT_EQ(soak(seed, false).fault, "");
 }
 
 TEST(ThreadedSoak, ASeedGivesTheSameTraceOnAnyNumberOfThreads) {

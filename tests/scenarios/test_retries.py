@@ -17,7 +17,9 @@ class Played:
 
     def __init__(self, *, is_job=True, sites=("",)):
         self.now = timedelta(0)
-        self.allocator = core.Allocator(Policy()._to_core(), [(name, 1) for name in sites], core.LogBuffer())
+        self.allocator = core.Allocator(
+            Policy()._to_core(), [(name, 1) for name in sites], core.LogBuffer(), 0
+        )
         for site in range(len(sites)):
             self.register(site)
         kind = core.GroupKind.job if is_job else core.GroupKind.service

@@ -161,8 +161,6 @@ def test_applications_follow_one_another():
     simulation = Simulation()
     with Application("first", simulation) as first:
         first.add_service("a", WORK, count=2).wait_ready()
-        with pytest.raises(InputError, match="one application at a time"):
-            Application("second", simulation)
     with Application("second", simulation) as second:
         second.add_job("b", WORK).join()
     assert (first.id, second.id) == ("application_1_0001", "application_1_0002")

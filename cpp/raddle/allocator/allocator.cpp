@@ -105,14 +105,15 @@ bool check_names(State& state) {
 
 }  // namespace
 
-Allocator::Allocator(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger) {
+Allocator::Allocator(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger,
+                     std::uint64_t seed) {
   policy.validate();
   if (sites.empty()) throw InputError("an application needs at least one cluster");
   for (const SiteSpec& site : sites) {
     if (!std::isfinite(site.weight) || site.weight <= 0)
       throw InputError("the weight of " + site.name + " must be above 0");
   }
-  state_ = std::make_unique<State>(policy, sites, std::move(logger));
+  state_ = std::make_unique<State>(policy, sites, std::move(logger), seed);
 }
 
 Allocator::Allocator(Allocator&&) noexcept = default;
@@ -158,6 +159,12 @@ void Allocator::stop_workers(Time now, GroupId id, std::span<const std::int32_t>
 void Allocator::drain_workers(Time now, GroupId id, std::span<const std::int32_t> workers, bool replace,
                               Duration within) {
   end_workers(*state_, now, id, workers, replace, within);
+}
+
+void Allocator::cancel(Time now, GroupId id) {
+  if (const Group& group = state_->groups.at(id); !group.is_cancelled())
+    state_->visibility.remove(group.spec().name);
+  step(*state_, now, [&] { state_->groups.cancel(id); });
 }
 
 void Allocator::acknowledge(Time now, GroupId id, std::int32_t worker) {
@@ -239,6 +246,10 @@ void Allocator::listed(Time now, SiteId site, std::vector<Node> nodes, bool comp
 }
 
 void Allocator::relist() { std::ranges::for_each(state_->sessions, &Session::list_again); }
+
+void Allocator::set_quotas(Time now, SiteId site, std::vector<Quota> quotas) {
+  step(*state_, now, [&] { state_->nodes.set_quotas(site, std::move(quotas)); });
+}
 
 void Allocator::replied(Time now, SiteId site, const Reply& reply) {
   State& state = *state_;
@@ -353,6 +364,12 @@ void Allocator::advance(Time now) {
 Time Allocator::next_deadline() const { return allocation::next_deadline(*state_); }
 
 Time Allocator::next_errand(SiteId site) const { return state_->sessions[site].next_errand(); }
+
+bool Allocator::needs_quotas() const {
+  return is_connected() && std::ranges::any_of(state_->groups.active(), [&](GroupId id) {
+           return state_->groups.at(id).gang() && !state_->demands[id].waiting.empty();
+         });
+}
 
 bool Allocator::is_idle(SiteId site) const { return state_->sessions[site].is_idle(); }
 

@@ -11,6 +11,7 @@
 #include "raddle/base/log.hpp"
 #include "raddle/cluster/cluster.hpp"
 #include "raddle/placement/explanation.hpp"
+#include "raddle/placement/quota.hpp"
 #include "raddle/protocol/protocol.hpp"
 
 namespace raddle {
@@ -30,8 +31,9 @@ struct State;
 /// Repeated, late and reordered input is harmless. Bad arguments throw InputError and change nothing.
 class Allocator {
  public:
-  /// Sites are numbered in the order given.
-  Allocator(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger = silent_logger());
+  /// Sites are numbered in the order given. Applications that share a cluster should have different seeds.
+  Allocator(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger = silent_logger(),
+            std::uint64_t seed = 0);
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
   Allocator(Allocator&&) noexcept;
@@ -54,6 +56,9 @@ class Allocator {
   /// As stop_workers, but drains them first, for at most `within`.
   void drain_workers(Time now, GroupId group, std::span<const std::int32_t> workers, bool replace,
                      Duration within);
+
+  /// Stops the group's workers for good, with their grace, and frees its name. It may be repeated.
+  void cancel(Time now, GroupId group);
 
   /// Nothing more is needed of a draining worker, so it is killed with no grace.
   void acknowledge(Time now, GroupId group, std::int32_t worker);
@@ -87,6 +92,9 @@ class Allocator {
 
   /// Has every site listed again before the next plan, for a backend that has learned more names for nodes.
   void relist();
+
+  /// The most that the application may hold at the site, which tells whether a gang can ever be whole.
+  void set_quotas(Time now, SiteId site, std::vector<Quota> quotas);
 
   void replied(Time now, SiteId site, const Reply& reply);
 
@@ -134,6 +142,9 @@ class Allocator {
 
   [[nodiscard]] Time next_errand(SiteId site) const;
 
+  /// Whether a gang is waiting, so that set_quotas() is worth the asking.
+  [[nodiscard]] bool needs_quotas() const;
+
   /// Whether the next errand is a heartbeat that says nothing. A simulator may skip it.
   [[nodiscard]] bool is_idle(SiteId site) const;
 
@@ -169,9 +180,9 @@ class Allocator {
   /// first call must be for all.
   Records take_changes(bool all);
 
-  /// Takes over, once the same groups have been added in the same order, and before the first errand. `log`
-  /// is what take_changes() gave, in order. With `resubmit`, the application gets a new start wherever it is
-  /// over.
+  /// Takes over, once the same groups have been added and cancelled in the same order, and before the first
+  /// errand. `log` is what take_changes() gave, in order. With `resubmit`, the application gets a new start
+  /// wherever it is over.
   void restore(Time now, const std::vector<Records>& log, bool resubmit);
 
   /// Throws std::logic_error if the records contradict each other. For tests; it reads all of them.

@@ -17,7 +17,8 @@ inline constexpr WorkerIndex kNoWorker = -1;
 struct Context {
   const Policy policy;
   const Logger logger;
-  Time now;  ///< Only a step moves it.
+  std::uint64_t seed = 0;  ///< For what should differ between applications: ports, and gangs' pauses.
+  Time now;                ///< Only a step moves it.
   std::vector<Event> events;
 
   /// The caller fills in the rest.

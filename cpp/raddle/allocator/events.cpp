@@ -20,6 +20,12 @@ std::string describe(const Outcome& outcome) {
       return "did not start in time";
     case Cause::kOverMemory:
       return "was killed for using more memory than it asked for";
+    case Cause::kTimeLimit:
+      return "ran past its time limit";
+    case Cause::kPortTaken:
+      return "found its port taken";
+    case Cause::kPeerEnded:
+      return "ended because another worker of its gang had";
     case Cause::kPreempted:
       return outcome.handed_over ? "handed over before it was preempted" : "was preempted";
     case Cause::kDecommissioned:
@@ -44,7 +50,7 @@ bool Outcome::overstepped() const {
 
 bool Outcome::application_fault() const {
   return cause == Cause::kExited || cause == Cause::kLaunchFailed || cause == Cause::kStartTimeout ||
-         cause == Cause::kOverMemory;
+         cause == Cause::kOverMemory || cause == Cause::kTimeLimit;
 }
 
 }  // namespace raddle

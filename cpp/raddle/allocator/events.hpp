@@ -30,6 +30,16 @@ struct Attempt {
   ContainerId container;
   std::string host;
   Resources granted;
+  std::optional<std::int32_t> rank;  ///< In a gang.
+  std::optional<std::int32_t> port;  ///< One that it is to listen on. In a gang, only rank 0 has one.
+};
+
+/// What a gang's worker needs to find the others.
+struct Rendezvous {
+  std::vector<std::string> hosts;  ///< By rank.
+  std::int32_t port = 0;           ///< Rank 0's.
+  std::int32_t local_rank = 0;     ///< Among those on its node,
+  std::int32_t local_size = 0;     ///< and how many those are.
 };
 
 /// Something to do on a container's node. Asks, releases and exclusions travel in a Call instead.
@@ -53,7 +63,8 @@ struct Action {
 
   Kind kind;
   Attempt attempt;
-  std::vector<BlockId> blocks;  ///< Of a job's worker, on launch, in rising order.
+  std::vector<BlockId> blocks;           ///< Of a job's worker, on launch, in rising order.
+  std::optional<Rendezvous> rendezvous;  ///< Of a gang's worker, on launch.
 };
 
 /// Something to do at a site's manager, or at all of its nodes. Any may end in unreachable() or site_ended().
@@ -84,6 +95,9 @@ enum class Cause : std::uint8_t {
   kLaunchFailed,
   kStartTimeout,
   kOverMemory,
+  kTimeLimit,
+  kPortTaken,
+  kPeerEnded,  ///< Another worker of its gang had ended.
   kPreempted,
   kDecommissioned,
   kNodeLost,
@@ -147,6 +161,7 @@ enum class WorkerState : std::uint8_t {
   kDraining,
   kDisconnected,
   kStopping,
+  kFailed,  ///< It has used up its attempts, in a job that keeps going.
   kSucceeded,
 };
 
@@ -171,12 +186,14 @@ struct GroupStatus {
   std::int32_t disconnected = 0;
   std::int32_t stopping = 0;
   std::int32_t succeeded = 0;
+  std::int32_t given_up = 0;  ///< kFailed.
 
   std::int32_t asked = 0;     ///< Containers that the managers have been asked for and still owe.
   std::int32_t failures = 0;  ///< In the window, and not charged to a node.
   std::int32_t failure_limit = 0;
   Obstacle obstacle = Obstacle::kNone;
   bool failed = false;
+  bool cancelled = false;
 };
 
 /// How near a group's placed workers are to their blocks.

@@ -15,7 +15,7 @@ void check_worker(const Demand& demand, const Worker& worker) {
   const Container* container = worker.container.get();
   require(group.wants_container(worker) == (demand.waiting.find(worker.index) != nullptr), group,
           "a worker waits just when it wants a container");
-  require(container != nullptr || (!worker.held && group.is_member(worker.index)), group,
+  require(container != nullptr || ((!worker.held || group.gang()) && group.is_member(worker.index)), group,
           "a worker that leaves, or holds its next container, has one");
   require(container == nullptr || (worker.state == container->state() && !container->has_ended()), group,
           "a worker is in its container's state");
@@ -26,22 +26,25 @@ void check_worker(const Demand& demand, const Worker& worker) {
           "a worker's blocks name it as their worker");
 }
 
-/// Returns how many containers the group has.
-std::size_t check_group(const Demand& demand) {
+/// By tag and node. A cancelled group's containers may outlast the adding of another of its name.
+using Tagged = std::map<std::pair<std::string, NodeId>, std::int32_t>;
+
+void check_group(const Demand& demand, Tagged& tagged) {
   const Group& group = demand.group;
   std::int64_t members = std::ssize(group.succeeded());
   std::int64_t placed = members;
   std::size_t blocks = 0;
-  std::map<NodeId, std::int32_t> on_node;
+  std::int32_t held = 0;
   std::map<WorkerState, std::int32_t> counts;
   for (const auto& [index, worker] : group.workers()) {
     check_worker(demand, worker);
     ++counts[worker.state];
+    held += worker.held ? 1 : 0;
     members += group.is_member(index) ? 1 : 0;
     placed += group.is_member(index) && worker.container ? 1 : 0;
     blocks += demand.shares.of(index).size();
     for (const Container* container : {worker.container.get(), worker.held.get()}) {
-      if (container != nullptr) ++on_node[container->node()];
+      if (container != nullptr) ++tagged[{group.spec().name, container->node()}];
     }
   }
   for (const auto& [index, _] : group.succeeded()) blocks += demand.shares.of(index).size();
@@ -58,23 +61,23 @@ std::size_t check_group(const Demand& demand) {
   require(group.failure() || members == group.target(), group, "the workers add up to the target");
   require(group.failure() || !group.is_job() || blocks == demand.shares.worker_of().size(), group,
           "each block has one worker");
-
-  std::size_t containers = 0;
-  const auto& columns = demand.nodes.tags().own.columns;
-  const auto tags = columns.find(group.spec().name);
-  for (NodeId node = 0; node < demand.cluster().size(); ++node) {
-    const auto tagged = tags == columns.end() ? 0 : tags->second.on_node(node);
-    require(tagged == (on_node.contains(node) ? on_node[node] : 0), group, "tags count the containers");
-    containers += tagged;
-  }
-  return containers;
+  require(!group.gang() || group.gang()->held() == held, group, "a gang's held containers are counted");
 }
 
 }  // namespace
 
 void check_invariants(const State& state) {
   std::size_t of_workers = 0;
-  for (const Demand& demand : state.demands) of_workers += check_group(demand);
+  Tagged tagged;
+  for (const Demand& demand : state.demands) check_group(demand, tagged);
+  for (const auto& [_, count] : tagged) of_workers += count;
+  Tagged tags;
+  for (const auto& [tag, column] : state.nodes.tags().own.columns) {
+    for (NodeId node = 0; node < state.nodes.cluster().size(); ++node) {
+      if (column.on_node(node) != 0) tags[{tag, node}] = column.on_node(node);
+    }
+  }
+  if (tags != tagged) throw std::logic_error("the tags do not count the containers");
   std::size_t indexed = 0;
   for (SiteId site = 0; site < std::ssize(state.sessions); ++site)
     indexed += state.groups.containers_in(site).size();

@@ -1,6 +1,7 @@
 #include <spdlog/logger.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "raddle/allocator/demand/rules.hpp"
 #include "raddle/allocator/step.hpp"
@@ -26,6 +27,8 @@ void carry_out(State& state, Container& container) {
     const auto blocks = demand.shares.of(attempt.index);
     state.actions.back().blocks.assign(blocks.begin(), blocks.end());
     std::ranges::sort(state.actions.back().blocks);
+    if (const auto& gang = demand.group.gang())
+      state.actions.back().rendezvous = gang->rendezvous(attempt.rank.value());
     if (!blocks.empty()) demand.reached[attempt.index] = demand.needs.locality_at(container.node(), blocks);
   } else if (orders.action != Action::Kind::kLaunch &&
              (orders.action || had_started != container.has_started())) {
@@ -53,6 +56,59 @@ void follow_container(State& state, Group& group, WorkerIndex index, Container& 
   }
 }
 
+/// Launches the worker's held container, unless it must wait for its last attempt or for the rest of its
+/// gang.
+void launch_if_due(State& state, Group& group, WorkerIndex index) {
+  const Worker& worker = *group.find(index);
+  if (!worker.held || worker.container || group.gang()) return;
+  group.launch(index,
+               group.spec().port ? std::optional(state.groups.pick_port(worker.held->node())) : std::nullopt);
+}
+
+/// Stops all of a gang once one worker is lost to it. Until then, a drain of one warns them all.
+void keep_together(State& state, Group& group) {
+  bool is_broken = group.placed() < group.target();
+  std::optional<Container::Warning> soonest;
+  for (const auto& [_, worker] : group.workers()) {
+    if (!worker.container) continue;
+    is_broken |= worker.container->is_ending() && !worker.container->has_succeeded();
+    const auto warning = worker.container->is_ending() ? std::nullopt : worker.container->warning();
+    if (warning && (!soonest || warning->deadline < soonest->deadline)) soonest = warning;
+  }
+  for (const auto& [index, worker] : group.workers()) {
+    if (!worker.container || worker.container->is_ending()) continue;
+    if (is_broken) {
+      state.groups.change_present(group.id(), index)->stop_for_peer();
+    } else if (soonest || worker.container->is_troubled()) {
+      state.groups.change_present(group.id(), index)->share(soonest);
+    }
+  }
+}
+
+/// Launches a gang that is whole. One that has not become so in time gives back what it holds, since a rival
+/// may be waiting for just that.
+void gather(State& state, Group& group) {
+  if (!group.is_whole()) {
+    if (group.gang().value().gathers_until() <= state.context.now) group.disperse();
+    return;
+  }
+  const auto node_of = [&](WorkerIndex index) { return group.find(index)->held->node(); };
+  std::vector<WorkerIndex> ranked;
+  for (const auto& [index, worker] : group.workers()) {
+    if (worker.held->has_ended() || !state.nodes.may_use(node_of(index))) {
+      group.touch(index);
+    } else {
+      ranked.push_back(index);
+    }
+  }
+  if (std::ssize(ranked) < group.target()) return;
+  std::ranges::stable_sort(ranked, {}, [&](WorkerIndex index) {
+    const Node& node = state.nodes.cluster().node(node_of(index));
+    return std::tie(node.site, node.rack, node.host);
+  });
+  group.launch_together(ranked, state.groups.pick_port(node_of(ranked.front())));
+}
+
 /// Ends what should end, and launches a held container once the last attempt is over.
 void review(State& state, Group& group, WorkerIndex index) {
   const Worker& worker = *group.find(index);
@@ -63,9 +119,9 @@ void review(State& state, Group& group, WorkerIndex index) {
   const bool is_needed = worker.container
                              ? worker.container->is_leaving()
                              : !group.succeeded().contains(index) && state.nodes.may_use(worker.held->node());
-  if (!is_needed || group.is_over()) worker.held->give_back();
+  if (!is_needed || group.is_over() || group.failures().is_given_up(worker.record)) worker.held->give_back();
   clear_away(state, worker.held.get());
-  if (worker.held && !worker.container) group.launch(index);
+  launch_if_due(state, group, index);
 }
 
 void meet_target(State& state, Group& group) {
@@ -78,7 +134,8 @@ void meet_target(State& state, Group& group) {
   for (const WorkerIndex index : group.touched()) {
     const Worker& worker = *group.find(index);
     if (group.wants_container(worker)) {
-      demand.waiting.add(index, state.context.now, !worker.record.failed_on.empty());
+      demand.waiting.add(index, state.context.now, !worker.record.failed_on.empty(),
+                         group.gang() ? group.gang()->home_of(index) : kNoNode);
     } else {
       demand.waiting.remove(index);
     }
@@ -98,8 +155,7 @@ void take_offer(State& state, Session& session, const Offer& offer) {
   }
   Container& container = hold(state, id, *index, offer.node, offer.grant);
   state.demands[id].waiting.remove(*index);
-  Group& group = state.groups.change(id);
-  if (!group.find(*index)->container) group.launch(*index);
+  launch_if_due(state, state.groups.change(id), *index);
   carry_out(state, container);
 }
 
@@ -122,6 +178,10 @@ void reconcile(State& state) {
   for (const GroupId id : state.groups.active()) {
     if (!state.groups.at(id).is_touched()) continue;
     Group& group = state.groups.change(id);
+    if (group.gang() && !group.is_over()) {
+      keep_together(state, group);
+      gather(state, group);
+    }
     for (const WorkerIndex index : group.touched()) review(state, group, index);
     meet_target(state, group);
   }

@@ -23,6 +23,8 @@ struct SavedWorker {
   ContainerId container;  ///< Empty if it has none, and is not one that succeeded.
   std::string host;
   Resources granted;
+  std::optional<std::int32_t> rank;
+  std::optional<std::int32_t> port;
 };
 
 /// A worker that has no record has never had a container.
@@ -37,6 +39,8 @@ struct SavedGroup {
   /// The workers of a job's `blocks`. If those are not listed, it has one for every block or is empty.
   std::vector<std::int32_t> worker_of;
   std::vector<BlockId> blocks;
+
+  bool cancelled = false;
 };
 
 /// YARN keeps a master's asks and blacklist and does not report them, so the next one must undo them.

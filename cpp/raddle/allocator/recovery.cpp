@@ -27,7 +27,8 @@ struct Replayed {
               "an unknown block has moved");
       worker_of[later.blocks[at]] = later.worker_of[at];
     }
-    saved = {later.group, later.target, later.next_index, later.failure, {}, {}, std::move(worker_of)};
+    saved = {later.group,          later.target, later.next_index, later.failure, {}, {},
+             std::move(worker_of), {},           later.cancelled};
     for (const SavedWorker& worker : later.workers) workers[worker.index] = worker;
     for (const WorkerIndex index : later.gone) workers.erase(index);
   }
@@ -37,6 +38,7 @@ void check(const Demand& demand, const SavedGroup& saved,
            std::set<std::pair<SiteId, ContainerId>>& containers) {
   const std::string& name = demand.group.spec().name;
   check_count("workers", saved.target, kMaxWorkers);
+  require(saved.cancelled == demand.group.is_cancelled(), name + " is cancelled in only one of the two");
   const auto is_worker = [&](WorkerIndex index) { return index >= 0 && index < saved.next_index; };
   for (const SavedWorker& worker : saved.workers) {
     require(is_worker(worker.index), name + " has a wrong worker " + std::to_string(worker.index));

@@ -22,6 +22,7 @@ void Policy::validate() const {
   require_positive("idle_heartbeat", idle_heartbeat);
   require_positive("listing_interval", listing_interval);
   require_positive("start_limit", start_limit);
+  require_positive("gather_for", gather_for);
   require_positive("max_attempts", max_attempts);
   if (max_failures) require_positive("max_failures", *max_failures);
   health.validate();
@@ -42,6 +43,10 @@ void GroupSpec::validate() const {
   if (std::ranges::none_of(size, [](const auto& entry) { return entry.second > 0; })) {
     throw InputError("the size of " + name + "'s workers is empty: give cores and memory");
   }
+  if (together && keep_going)
+    throw InputError("a gang cannot go on without one of its workers: give together or keep_going, not both");
+  if (time_limit) require_positive("time_limit", *time_limit);
+  if (policy) policy->validate();
 }
 
 }  // namespace raddle

@@ -43,6 +43,7 @@ struct Policy {
   Duration start_limit = std::chrono::seconds(120);
   Duration grace = std::chrono::seconds(30);  ///< From asking a worker to stop until it is killed.
   Duration loss_reason_wait = std::chrono::seconds(30);
+  Duration gather_for = std::chrono::minutes(2);  ///< How long a gang that is not whole holds its grants.
 
   DrainSettings drain;
   bool drain_on_notice = true;  ///< False leaves workers where they are until their node goes.
@@ -76,6 +77,11 @@ struct GroupSpec {
   bool checks_in = false;       ///< A worker is ready at check_in(), rather than when it is launched.
   bool signal_on_drain = true;  ///< False where the driver moves the work itself.
   bool visible_tags = false;    ///< Ask so that other applications' constraints can see the tag.
+  bool together = false;        ///< A job is a gang: its workers start, and start again, all at once.
+  bool keep_going = false;      ///< A job's worker that has used up its attempts does not stop the others.
+  bool port = false;            ///< Each attempt gets a port.
+  std::optional<Duration> time_limit;  ///< Of one attempt, from its start.
+  std::optional<Policy> policy;  ///< None: the application's, which the nodes and the managers always go by.
 
   /// Throws InputError, naming the field.
   void validate() const;

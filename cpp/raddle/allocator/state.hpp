@@ -12,8 +12,8 @@ namespace raddle::allocation {
 
 /// The owners of all that an allocator knows. They refer to each other, so it never moves.
 struct State {
-  State(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger)
-      : context{policy, std::move(logger)}, nodes(context, sites), groups(context, sites.size()) {
+  State(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger, std::uint64_t seed)
+      : context{policy, std::move(logger), seed}, nodes(context, sites), groups(context, sites.size()) {
     const auto count = static_cast<SiteId>(sites.size());
     for (SiteId site = 0; site < count; ++site) sessions.emplace_back(context, site, sites[site], count - 1);
   }

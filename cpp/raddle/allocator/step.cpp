@@ -63,10 +63,7 @@ void run_timers(State& state) {
 void judge_failures(State& state) {
   for (const GroupId id : state.groups.active()) {
     if (!state.groups.at(id).is_touched()) continue;
-    Group& group = state.groups.change(id);
-    for (const WorkerIndex index : group.touched()) {
-      for (const NodeId node : group.judge(index, state.nodes)) state.nodes.charge_failure(node);
-    }
+    for (const NodeId node : state.groups.change(id).judge(state.nodes)) state.nodes.charge_failure(node);
   }
 }
 
@@ -126,6 +123,8 @@ std::vector<Wanted> plan_group(State& state, Demand& demand, const Reservations&
   if (demand.waiting.empty()) return {};
   Openings openings(demand, of_others);
   if (!openings.has_any_eligible()) demand.obstacle = find_obstacle(demand);
+  if (demand.obstacle == Obstacle::kNone && why_gang_never_fits(demand))
+    demand.obstacle = Obstacle::kNeverFits;
   if (demand.obstacle != before && demand.obstacle != Obstacle::kNone)
     state.context.emit(Event::Kind::kGroupBlocked, {.group = demand.group.id()}).message =
         describe(explain(demand));
@@ -135,6 +134,7 @@ std::vector<Wanted> plan_group(State& state, Demand& demand, const Reservations&
   }
   plan(demand, openings);
   for (const SiteId site : file_workers(demand, openings)) state.sessions[site].list_again();
+  if (demand.group.gang() && demand.obstacle != Obstacle::kNone) return {};  // It would only hold room idle.
   try {
     return shape_asks(demand, openings);
   } catch (const InputError& error) {
@@ -188,7 +188,8 @@ void plan_and_ask(State& state) {
 
 void follow_up(State& state) {
   const auto is_touched = [&](GroupId id) { return state.groups.at(id).is_touched(); };
-  do {  // It goes round again only for a group that has just failed for its asks.
+  do {  // It goes round again only for a group that has just failed, or a gang that is due to start or be
+        // judged.
     run_timers(state);
     judge_failures(state);
     reconcile(state);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "raddle/constraint/evaluator.hpp"
 #include "raddle/embedded/manager.hpp"
 
 namespace raddle {
@@ -18,7 +17,7 @@ bool has_room(const Node& node, const Resources& charge) {
 
 }  // namespace
 
-void EmbeddedManager::check(const Call& call) const {
+void EmbeddedManager::check(const Application& application, const Call& call) const {
   const SiteRules& rules = settings_.rules;
   for (const auto& ask : call.asks) {
     if (!rules.admits(ask.size)) {
@@ -34,8 +33,8 @@ void EmbeddedManager::check(const Call& call) const {
           "yarn.resourcemanager.placement-constraints.handler "
           "to scheduler");
     }
-    const auto held = requests_.all().find({ask.priority, ask.id});
-    if (held == requests_.all().end()) continue;
+    const auto held = application.requests.all().find({ask.priority, ask.id});
+    if (held == application.requests.all().end()) continue;
     const auto& first = held->second.constrained;
     if (!first || first->size != ask.size || first->tag != ask.tag || first->constraint != ask.constraint) {
       throw AskRefused("only the count of a scheduling request may change");
@@ -43,14 +42,14 @@ void EmbeddedManager::check(const Call& call) const {
   }
 }
 
-void EmbeddedManager::take(const Ask& ask) {
+void EmbeddedManager::take(Application& application, const Ask& ask) {
   const RequestKey key{ask.priority, ask.id};
-  Request& request = requests_[key];
+  Request& request = application.requests[key];
   request.charge = settings_.rules.charge_for(ask.size);
   for (const auto& row : ask.rows) {
     if (row.name == kAnywhere) request.label = ask.label.empty() ? settings_.rules.default_label : ask.label;
     const bool is_rack = !cluster_.racks_named(row.name).empty();
-    requests_.set_row(key, row.name, {std::max(row.count, 0), row.relax, is_rack});
+    application.requests.set_row(key, row.name, {std::max(row.count, 0), row.relax, is_rack});
   }
   if (request.is_wide()) {
     wake_all();
@@ -60,47 +59,62 @@ void EmbeddedManager::take(const Ask& ask) {
     }
   }
   if (!settings_.queue_limit.empty()) wake_all();  // An ask past the limit may have hidden later ones.
-  requests_.drop_if_empty(key);
+  application.requests.drop_if_empty(key);
 }
 
-void EmbeddedManager::take(const ConstrainedAsk& ask) {
+void EmbeddedManager::take(Application& application, const ConstrainedAsk& ask) {
   const RequestKey key{ask.priority, ask.id};
   Resources size = ask.size;
   for (const auto& [kind, most] : settings_.rules.maximum)
     size[kind] = std::min(size[kind], most);  // Silently.
-  requests_[key].charge = settings_.rules.charge_for(size);
-  requests_[key].constrained = ask;
-  requests_.set_row(key, std::string(kAnywhere), {.count = std::max(ask.count, 0)});
-  requests_.drop_if_empty(key);
-  evaluators_.erase(key);
+  application.requests[key].charge = settings_.rules.charge_for(size);
+  application.requests[key].constrained = ask;
+  application.requests.set_row(key, std::string(kAnywhere), {.count = std::max(ask.count, 0)});
+  application.requests.drop_if_empty(key);
+  application.evaluators.erase(key);
   wake_all();
 }
 
-void EmbeddedManager::offer(NodeId node) {
+std::int32_t EmbeddedManager::offer(NodeId node) {
   last_offer_ = node;
   bool stays_awake = false;
-  std::optional<RequestKey> key;
-  for (std::int32_t grants = 0; is_schedulable(node) && grants < kGrantsPerOffer;) {
-    key = requests_.next_for(cluster_.node(node).host, key);
-    if (!key) break;
-    Request& request = requests_[*key];
-    if (request.anywhere.count == 0 || !suits(node, *key, request)) continue;
-    if (!queue_admits(request.charge)) break;
-
-    const Match found = match(node, request);
-    if (found == Match::kNone) continue;
-    stays_awake = true;
-    if (found == Match::kDelayed) break;  // It hides the later requests from this node.
-    grant(node, *key, found);
-    if (found == Match::kOffRack) break;  // One for each heartbeat.
+  std::int32_t grants = 0;
+  auto next = applications_.begin();
+  while (next != applications_.end() && is_schedulable(node) && grants < kGrantsPerOffer) {
+    const Match found = serve(node, next->first);
+    stays_awake |= found != Match::kNone;
+    if (found == Match::kNone || found == Match::kDelayed) {
+      ++next;
+      continue;
+    }
     ++grants;
-    key.reset();
+    if (found == Match::kOffRack) break;  // One for each heartbeat.
+    next = applications_.begin();
   }
   if (!stays_awake) awake_.erase(node);
+  return grants;
+}
+
+/// Grants the application one container on the node, if it can.
+EmbeddedManager::Match EmbeddedManager::serve(NodeId node, MasterId master) {
+  Application& application = applications_.at(master);
+  const Node& host = cluster_.node(node);
+  if (application.blacklist.contains(host.host) || application.blacklist.contains(host.rack))
+    return Match::kNone;
+  for (std::optional<RequestKey> key; (key = application.requests.next_for(host.host, key));) {
+    Request& request = application.requests[*key];
+    if (request.anywhere.count == 0 || !suits(node, application, *key, request)) continue;
+    if (!queue_admits(request.charge)) break;
+    const Match found = match(node, request);
+    if (found == Match::kNone) continue;
+    if (found != Match::kDelayed) grant(node, master, *key, found);
+    return found;  // One that is delayed hides the later requests from this node.
+  }
+  return Match::kNone;
 }
 
 std::optional<NodeId> EmbeddedManager::next_awake(NodeId first) const {
-  if (requests_.wanted() == 0) return std::nullopt;
+  if (wanted() == 0) return std::nullopt;
   const auto later = awake_.first_from(first);
   return later ? later : awake_.first_from(0);
 }
@@ -112,7 +126,6 @@ void EmbeddedManager::settle() {
 bool EmbeddedManager::is_schedulable(NodeId node) const {
   const Node& host = cluster_.node(node);
   return hosts_[node].known && !hosts_[node].silent && host.state == NodeState::kRunning &&
-         !blacklist_.contains(host.host) && !blacklist_.contains(host.rack) &&
          std::ssize(containers_) < settings_.max_containers;
 }
 
@@ -122,18 +135,20 @@ bool EmbeddedManager::queue_admits(const Resources& charge) const {
   });
 }
 
-bool EmbeddedManager::suits(NodeId node, RequestKey key, const Request& request) {
+bool EmbeddedManager::suits(NodeId node, Application& application, RequestKey key, const Request& request) {
   if (!has_room(cluster_.node(node), request.charge)) return false;
   if (!request.constrained) {
     const std::string& label = cluster_.node(node).label;
     return label == request.label || (request.label.empty() && settings_.rules.lends(label));
   }
-  auto& evaluator = evaluators_[key];
-  if (!evaluator) {
-    evaluator = std::make_unique<Evaluator>(request.constrained->constraint.value_or(Constraint{}), cluster_,
-                                            request.constrained->tag);
+  application.tags.others.clear();
+  for (const auto& [_, other] : applications_) {
+    if (&other != &application) application.tags.others.push_back(other.tags.own);
   }
-  return evaluator->allows(node, tags_);
+  const ConstrainedAsk& ask = *request.constrained;
+  const auto [evaluator, _] =
+      application.evaluators.try_emplace(key, ask.constraint.value_or(Constraint{}), cluster_, ask.tag);
+  return evaluator->second.allows(node, application.tags);
 }
 
 EmbeddedManager::Match EmbeddedManager::match(NodeId node, Request& request) const {

@@ -24,7 +24,9 @@ Allowance allowance_of(const Cluster& cluster, const Quota& quota, const Resourc
     taken += planned[node];
   }
   if (allowance.nodes.empty()) return allowance;
-  for (const auto& [kind, each] : cluster.sites()[cluster.site_of(allowance.nodes[0])].charge_for(size)) {
+  Resources charge = cluster.sites()[cluster.site_of(allowance.nodes[0])].charge_for(size);
+  charge.emplace(kProcesses, 1);
+  for (const auto& [kind, each] : charge) {
     if (!quota.limit.contains(kind)) continue;
     const auto spare = amount(quota.limit, kind) - amount(quota.used, kind);
     const std::int64_t workers = spare < 0 ? 0 : spare / each + static_cast<std::int64_t>(quota.soft);

@@ -4,12 +4,16 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "raddle/cluster/cluster.hpp"
 #include "raddle/placement/freedom.hpp"
 
 namespace raddle {
+
+/// A kind that a quota may limit, and of which each worker takes one.
+inline constexpr std::string_view kProcesses = "processes";
 
 /// The most that a queue, or a user in it, may hold in one partition of one site.
 struct Quota {

@@ -79,6 +79,9 @@ inline constexpr std::int32_t kKilledByNodeScheduler = -108;
 inline constexpr std::int32_t kOverLogLimit = -109;
 inline constexpr std::int32_t kNeverStarted = -1000;
 
+/// The bootstrap's, when another process has the worker's port. It is Linux's number for that error.
+inline constexpr std::int32_t kPortTaken = 98;
+
 /// Of a process that SIGKILL has ended, which is how a cgroup enforces its memory limit.
 inline constexpr std::int32_t kAfterSigkill = 137;
 

@@ -92,7 +92,8 @@ std::vector<NodeId> World::nodes_matching(const Fault& fault, SiteId site) const
 template <typename Victim>
 std::vector<Victim> World::draw(const Fault& fault, std::vector<Victim> candidates) {
   if (candidates.empty())
-    record_message("fault_missed", {.group = kNoGroup, .site = fault.site.value_or(0)}, name_of(fault.kind));
+    record_message(kNoDriver, "fault_missed", {.group = kNoGroup, .site = fault.site.value_or(0)},
+                   name_of(fault.kind));
   // One draw from the faults' stream however many are hit, so that later faults do not depend on this one.
   Random random(fault_random_.next());
   std::size_t wanted = candidates.size();
@@ -143,11 +144,14 @@ void World::hit_node(const Fault& fault, SiteId site, NodeId node) {
     if (fault.kind == Kind::kDrain) {
       manager.drain(node, fault.notice);
       if (manager.cluster().state(node) == NodeState::kDecommissioned) wait = Duration::zero();
-    } else if (wait = wait.value_or(Duration::zero()); *wait > Duration::zero() && allocator_ != nullptr) {
-      when_driver_runs([this, site, host = manager.cluster().node(node).host, deadline = after(now_, *wait)] {
-        workload_.on_notice(site, host, deadline);
-        allocator_->notice(now_, host, deadline, NoticeKind::kVanishing, site);
-      });
+    } else if (wait = wait.value_or(Duration::zero()); *wait > Duration::zero()) {
+      for (const DriverId id : attached_) {
+        when_driver_runs(drivers_[id], [this, id, site, host = manager.cluster().node(node).host,
+                                        deadline = after(now_, *wait)] {
+          workload_.on_notice(site, host, deadline);
+          drivers_[id].allocator->notice(now_, host, deadline, NoticeKind::kVanishing, site);
+        });
+      }
     }
     const auto state = fault.kind == Kind::kDrain ? NodeState::kDecommissioned : NodeState::kGone;
     later_on(site, node, wait, [=, this] { take_down(site, node, state, {}, fault); });
@@ -189,15 +193,16 @@ void World::hit_site(const Fault& fault, SiteId site) {
     at(end, [this, site] { blend_noises(site); });
     return blend_noises(site);
   }
-  if (fault.kind == Kind::kKill) {
-    held.was_killed = held.has_application;
-    return end_application(site);
+  if (fault.kind != Kind::kKill) held.down_until = std::max(held.down_until, end_of(fault, now_));
+  for (Driver& driver : drivers_) {
+    if (fault.kind == Kind::kKill) {
+      driver.links[site].was_killed = has_application(site, driver.id);
+      end_application(site, driver.id);
+    } else if (fault.kind == Kind::kSilence && held.down_until > after(now_, settings_.master_expiry)) {
+      expire_unless_heard(driver, site);
+    }
   }
-  held.down_until = std::max(held.down_until, end_of(fault, now_));
-  if (fault.kind == Kind::kSilence) {
-    if (held.down_until > after(now_, settings_.master_expiry)) expire_unless_heard(site);
-    return;
-  }
+  if (fault.kind != Kind::kRestart) return;
 
   held.manager.restart();
   const Time back = end_of(fault, now_);
@@ -227,7 +232,7 @@ void World::take_down(SiteId site, NodeId node, NodeState state, Duration unnoti
   SubCluster& held = sites_[site];
   ++held.machines[node].version;
   held.machines[node].alive = false;
-  record_message("node_down",
+  record_message(kNoDriver, "node_down",
                  {.group = kNoGroup, .site = site, .host = held.manager.cluster().node(node).host});
   held.manager.fall_silent(node);
   for (const auto& container : held.manager.containers_on(node))
@@ -252,7 +257,7 @@ void World::bring_back(SiteId site, NodeId node, const Fault& fault) {
   if (fault.replaced) replace_host(site, node);
   machine = {.version = machine.version + 1, .generation = machine.generation};
   held.manager.recommission(node, fault.announced);
-  record_message("node_up",
+  record_message(kNoDriver, "node_up",
                  {.group = kNoGroup, .site = site, .host = held.manager.cluster().node(node).host});
 }
 

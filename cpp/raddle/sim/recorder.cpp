@@ -26,38 +26,38 @@ bool is_loss(Cause cause) {
 
 }  // namespace
 
-void Recorder::process_started(Time now, const Attempt& attempt) {
+void Recorder::process_started(Time now, DriverId driver, const Attempt& attempt) {
   tally_ = tally(now);
   tallied_at_ = now;
   ++tally_.launches;
   alive_.emplace(attempt.site, attempt.container);
-  add(now, "started", attempt);
+  add(now, driver, "started", attempt);
 }
 
-void Recorder::process_ended(Time now, const Attempt& attempt, std::int32_t status) {
+void Recorder::process_ended(Time now, DriverId driver, const Attempt& attempt, std::int32_t status) {
   tally_ = tally(now);
   tallied_at_ = now;
   set_ready(attempt, false);
   alive_.erase({attempt.site, attempt.container});
-  add(now, "exited", attempt, std::to_string(status));
+  add(now, driver, "exited", attempt, std::to_string(status));
 }
 
 void Recorder::fault(Time now, std::string_view name, SiteId site, const std::string& host) {
   ++tally_.faults;
-  add(now, "fault", {.group = kNoGroup, .site = site, .host = host}, name);
+  add(now, kNoDriver, "fault", {.group = kNoGroup, .site = site, .host = host}, name);
 }
 
-void Recorder::message(Time now, std::string_view name, const Attempt& about, std::int64_t asked,
-                       std::string_view detail, std::int32_t count) {
+void Recorder::message(Time now, DriverId driver, std::string_view name, const Attempt& about,
+                       std::int64_t asked, std::string_view detail, std::int32_t count) {
   asked_ = asked;
-  add(now, name, about, detail, count);
+  add(now, driver, name, about, detail, count);
 }
 
-void Recorder::event(const Event& event) {
+void Recorder::event(DriverId driver, const Event& event) {
   const auto note = [&](std::string_view name, std::string_view detail = {}) {
     const Attempt& about = event.attempt;
     const bool has_group = event.kind <= Event::Kind::kGroupBlocked;
-    add(event.time, name,
+    add(event.time, driver, name,
         has_group ? about : Attempt{.group = kNoGroup, .site = about.site, .host = about.host}, detail);
   };
   switch (event.kind) {
@@ -117,8 +117,8 @@ void Recorder::set_ready(const Attempt& attempt, bool is_ready) {
   }
 }
 
-void Recorder::add(Time now, std::string_view event, const Attempt& attempt, std::string_view detail,
-                   std::int32_t count) {
+void Recorder::add(Time now, DriverId driver, std::string_view event, const Attempt& attempt,
+                   std::string_view detail, std::int32_t count) {
   const auto mix = [&](std::uint64_t value) { digest_ = (digest_ ^ value) * 0x100000001b3ULL; };  // FNV-1a.
   mix(now.time_since_epoch().count());
   mix(attempt.site);
@@ -127,8 +127,9 @@ void Recorder::add(Time now, std::string_view event, const Attempt& attempt, std
     for (const char c : text) mix(static_cast<unsigned char>(c));
   }
   if (!keeps_trace_) return;
-  trace_.push_back({now, std::string(event), attempt.group, attempt.worker, attempt.site, attempt.host,
-                    std::string(detail), count, asked_, static_cast<std::int32_t>(alive_.size()),
+  trace_.push_back({now, std::string(event), driver, attempt.group, attempt.worker, attempt.site,
+                    attempt.host, std::string(detail), count, asked_,
+                    static_cast<std::int32_t>(alive_.size()),
                     static_cast<std::int32_t>(taking_work_.size())});
 }
 

@@ -13,10 +13,15 @@ namespace raddle::sim {
 
 inline constexpr GroupId kNoGroup = -1;
 
+/// One application's driver, through all its deaths and take-overs.
+using DriverId = std::int32_t;
+inline constexpr DriverId kNoDriver = -1;
+
 /// One line of a trace.
 struct TraceRow {
   Time time;
   std::string event;  ///< docs/simulation.md lists them.
+  DriverId driver = kNoDriver;
   GroupId group = kNoGroup;
   std::string worker;
   SiteId site = 0;
@@ -46,19 +51,19 @@ class Recorder {
  public:
   explicit Recorder(bool keeps_trace) : keeps_trace_(keeps_trace) {}
 
-  void process_started(Time now, const Attempt& attempt);
-  void process_ended(Time now, const Attempt& attempt, std::int32_t status);
+  void process_started(Time now, DriverId driver, const Attempt& attempt);
+  void process_ended(Time now, DriverId driver, const Attempt& attempt, std::int32_t status);
   void fault(Time now, std::string_view name, SiteId site, const std::string& host);
-  void event(const Event& event);
+  void event(DriverId driver, const Event& event);
 
   /// Something that passed between the application and a manager, after which all of them owe `asked`.
-  void message(Time now, std::string_view name, const Attempt& about, std::int64_t asked,
+  void message(Time now, DriverId driver, std::string_view name, const Attempt& about, std::int64_t asked,
                std::string_view detail = {}, std::int32_t count = 1);
 
   [[nodiscard]] Tally tally(Time now) const;
   [[nodiscard]] const std::vector<TraceRow>& trace() const { return trace_; }
 
-  /// A group's live processes that the driver would give work.
+  /// A group's live processes that the driver would give work, in a world of one driver.
   [[nodiscard]] std::int32_t ready(GroupId group) const {
     return group < std::ssize(ready_) ? ready_[group] : 0;
   }
@@ -70,8 +75,8 @@ class Recorder {
   using Key = std::pair<SiteId, ContainerId>;
 
   void set_ready(const Attempt& attempt, bool is_ready);
-  void add(Time now, std::string_view event, const Attempt& attempt, std::string_view detail = {},
-           std::int32_t count = 1);
+  void add(Time now, DriverId driver, std::string_view event, const Attempt& attempt,
+           std::string_view detail = {}, std::int32_t count = 1);
 
   bool keeps_trace_;
   std::vector<TraceRow> trace_;

@@ -26,7 +26,7 @@ class Run final : public Workload {
  public:
   Run(const Scenario& scenario, std::uint64_t seed, bool keeps_trace)
       : scenario_(scenario),
-        allocator_(scenario.policy, scenario.world.site_specs()),
+        allocator_(scenario.policy, scenario.world.site_specs(), silent_logger(), seed),
         world_(scenario.world, seed, *this, keeps_trace) {
     if (std::ranges::any_of(scenario.groups, [](const auto& plan) { return plan.tasks.has_value(); })) {
       cluster_ = all_nodes(scenario.world);
@@ -88,7 +88,7 @@ class Run final : public Workload {
     allocator_.scale(world_.now(), id, target);
   }
 
-  Behaviour behaviour_of(const Action& launch) override {
+  Behaviour behaviour_of(DriverId, const Action& launch) override {
     Group& group = groups_[launch.attempt.group];
     Behaviour behaviour = group.plan->behaviour;
     if (group.is_job() && group.times) {
@@ -117,10 +117,8 @@ class Run final : public Workload {
     Group& group = groups_[event.attempt.group];
     if (event.kind == Event::Kind::kGroupSucceeded) group.is_done = true;
     if (event.kind == Event::Kind::kGroupFailed) result_.failure = event.message;
-    if (event.kind == Event::Kind::kWorkerEnded && group.is_job() &&
-        event.outcome.cause == Cause::kSucceeded) {
-      ++group.succeeded;
-    }
+    if (event.kind == Event::Kind::kWorkerEnded)
+      group.succeeded = allocator_.status(event.attempt.group).succeeded;
     if (group.scheduler) group.scheduler->on_event(event);
   }
 

@@ -66,17 +66,24 @@ bool World::step(Time until) {
     Time time;
     Source source;
     SiteId site;
-  } next{agenda_.next_time(), Source::kAgenda, 0};
-  const auto consider = [&](Time time, Source source, SiteId site) {
-    if (time < next.time) next = {time, source, site};
+    DriverId driver;
+  } next{agenda_.next_time(), Source::kAgenda, 0, 0};
+  const auto consider = [&](Time time, Source source, SiteId site, DriverId driver) {
+    if (time < next.time) next = {time, source, site, driver};
   };
-  const bool driver_runs = allocator_ != nullptr && !is_driver_suspended();
-  if (driver_runs) consider(std::max(now_, allocator_->next_deadline()), Source::kAllocator, 0);
+  for (const DriverId id : attached_) {
+    if (!is_driver_suspended(id))
+      consider(std::max(now_, drivers_[id].allocator->next_deadline()), Source::kAllocator, 0, id);
+  }
   for (SiteId site = 0; site < std::ssize(sites_); ++site) {
-    if (driver_runs && allocator_->has_ended(site) && !std::exchange(sites_[site].wire.is_given_up, true))
-      expire_unless_heard(site);
-    if (driver_runs) consider(next_beat(site), Source::kMaster, site);
-    consider(next_offer(sites_[site]).time, Source::kNode, site);
+    for (const DriverId id : attached_) {
+      Driver& driver = drivers_[id];
+      if (is_driver_suspended(id)) continue;
+      if (driver.allocator->has_ended(site) && !std::exchange(driver.links[site].wire.is_given_up, true))
+        expire_unless_heard(driver, site);
+      consider(next_beat(driver, site), Source::kMaster, site, id);
+    }
+    consider(next_offer(sites_[site]).time, Source::kNode, site, kNoDriver);
   }
   if (next.time > until || next.time == kNever) {
     if (until != kNever) now_ = std::max(now_, until);
@@ -87,9 +94,9 @@ bool World::step(Time until) {
   if (next.source == Source::kAgenda) {
     agenda_.pop()();
   } else if (next.source == Source::kAllocator) {
-    allocator_->advance(now_);
+    drivers_[next.driver].allocator->advance(now_);
   } else if (next.source == Source::kMaster) {
-    run_errand(next.site);
+    run_errand(drivers_[next.driver], next.site);
   } else {
     offer(next.site);
   }
@@ -97,9 +104,9 @@ bool World::step(Time until) {
   return true;
 }
 
-std::vector<Event> World::take_events() {
-  auto events = allocator_ == nullptr ? std::vector<Event>() : allocator_->take_events();
-  for (const auto& event : events) record(event);
+std::vector<Event> World::take_events(DriverId driver) {
+  auto events = attached_.contains(driver) ? drivers_[driver].allocator->take_events() : std::vector<Event>();
+  for (const auto& event : events) record(driver, event);
   return events;
 }
 
@@ -107,17 +114,17 @@ void World::offer(SiteId site) {
   SubCluster& held = sites_[site];
   const auto tick = next_offer(held).tick;
   held.next_tick = tick + 1;
-  const auto& grants = held.manager.unsent().grants;
-  const auto earlier = grants.size();
-  held.manager.offer(static_cast<NodeId>(tick % held.manager.cluster().size()));
-  for (const Grant& grant : std::span(grants).subspan(earlier)) {
-    record_message("granted", {.group = group_of(grant.ask), .site = site, .host = grant.host},
-                   grant.container);
+  const auto node = static_cast<NodeId>(tick % held.manager.cluster().size());
+  const auto grants = held.manager.offer(node);
+  for (const ContainerId& id : std::span(held.manager.containers_on(node)).last(grants)) {
+    const auto& container = held.manager.containers().at(id);
+    record_message(container.master, "granted",
+                   {.group = group_of(container.grant.ask), .site = site, .host = container.grant.host}, id);
   }
 }
 
 World::Offer World::next_offer(const SubCluster& site) const {
-  if (site.manager.requests().wanted() == 0 || site.machines.empty()) return {};
+  if (site.manager.wanted() == 0 || site.machines.empty()) return {};
   const std::int64_t nodes = std::ssize(site.machines);
   const std::int64_t period = settings_.node_heartbeat.count();
   const std::int64_t elapsed = now_.time_since_epoch().count();
@@ -130,16 +137,18 @@ World::Offer World::next_offer(const SubCluster& site) const {
 }
 
 void World::carry_out_actions() {
-  if (allocator_ == nullptr) return;
-  for (auto& action : allocator_->take_actions()) {
-    workload_.on_action(action);
-    if (action.kind == Action::Kind::kLaunch) {
-      const Duration wait = settings_.launch_time / 2 + up_to(settings_.launch_time);
-      tell_driver(wait, [this, held = std::move(action)] { launch(held); });
-    } else if (action.kind == Action::Kind::kSignal) {
-      signal(action);
-    } else {
-      stop(action);
+  for (const DriverId id : attached_) {
+    Driver& driver = drivers_[id];
+    for (auto& action : driver.allocator->take_actions()) {
+      workload_.on_action(action);
+      if (action.kind == Action::Kind::kLaunch) {
+        const Duration wait = settings_.launch_time / 2 + up_to(settings_.launch_time);
+        tell_driver(driver, wait, [this, &driver, held = std::move(action)] { launch(driver, held); });
+      } else if (action.kind == Action::Kind::kSignal) {
+        signal(driver, action);
+      } else {
+        stop(driver, action);
+      }
     }
   }
 }
@@ -155,89 +164,92 @@ bool World::reaches(const Attempt& attempt) const {
   return machine != nullptr && now_ >= machine->cut_off_until;
 }
 
-void World::launch(const Action& action) {
+void World::launch(Driver& driver, const Action& action) {
   const SiteId site = action.attempt.site;
   const ContainerId& container = action.attempt.container;
-  if (!allocator_->may_launch(now_, site, container)) return;
+  if (!driver.allocator->may_launch(now_, site, container)) return;
   SubCluster& held = sites_[site];
   const Machine* machine = machine_of(action.attempt);
-  const auto time_out = [this, site, container, host = action.attempt.host] {
-    allocator_->launch_failed(now_, site, container, host + " does not answer");
+  const auto time_out = [this, &driver, site, container, host = action.attempt.host] {
+    driver.allocator->launch_failed(now_, site, container, host + " does not answer");
   };
   if (machine == nullptr) return time_out();
   const bool is_cut_off = now_ < machine->cut_off_until;
-  if (is_cut_off) tell_driver(kLaunchTimeout, time_out);
+  if (is_cut_off) tell_driver(driver, kLaunchTimeout, time_out);
   if (is_cut_off && random_.chance(0.7)) return;  // Otherwise only the answer is lost.
   // A node refuses to start a container twice, even once it has ended. That confirms the first launch.
   if (!held.started.contains(container)) {
     if (!held.manager.start(container))
-      return allocator_->launch_failed(now_, site, container, "the container's token is no longer valid",
-                                       true);
+      return driver.allocator->launch_failed(now_, site, container,
+                                             "the container's token is no longer valid", true);
     held.started.insert(container);
-    start_process(action, held.manager.containers().at(container).node);
+    start_process(driver.id, action, held.manager.containers().at(container).node);
   }
   if (is_cut_off) return;
   const auto process = held.processes.find(container);
   const Duration slowness =
       process == held.processes.end() ? Duration() : process->second.behaviour.confirmed_after;
-  const auto confirm = [this, site, container, sent_at = now_] {
-    if (sent_at < suspended_until_ && random_.chance(0.5))
-      return allocator_->launch_failed(now_, site, container, "timed out while the driver was suspended");
-    allocator_->launched(now_, site, container);
+  const auto confirm = [this, &driver, site, container, sent_at = now_] {
+    if (sent_at < driver.suspended_until && random_.chance(0.5))
+      return driver.allocator->launch_failed(now_, site, container,
+                                             "timed out while the driver was suspended");
+    driver.allocator->launched(now_, site, container);
   };
-  tell_driver(slowness + latency(site), confirm);
+  tell_driver(driver, slowness + latency(site), confirm);
   if (is_noisy(site, &Fault::duplicated)) {
-    tell_driver(slowness + up_to(held.noise.delay),
-                [this, site, container] { allocator_->launched(now_, site, container); });
+    tell_driver(driver, slowness + up_to(held.noise.delay),
+                [this, &driver, site, container] { driver.allocator->launched(now_, site, container); });
   }
 }
 
-void World::signal(const Action& action) {
+void World::signal(Driver& driver, const Action& action) {
   const Attempt& attempt = action.attempt;
   const auto found = sites_[attempt.site].processes.find(attempt.container);
   if (found == sites_[attempt.site].processes.end() || !reaches(attempt)) return;
-  record_message("signalled", attempt);
+  record_message(driver.id, "signalled", attempt);
   if (const auto wait = found->second.behaviour.exit_on_signal)
     exit_after(attempt, *wait, exit_status::kAfterSigterm);
 }
 
-void World::stop(const Action& action) {
+void World::stop(Driver& driver, const Action& action) {
   const SiteId site = action.attempt.site;
   const ContainerId& container = action.attempt.container;
   if (!reaches(action.attempt)) {
-    return tell_driver(machine_of(action.attempt) == nullptr ? latency(site) : kStopTimeout,
-                       [this, site, container] { allocator_->node_silent(now_, site, container); });
+    return tell_driver(
+        driver, machine_of(action.attempt) == nullptr ? latency(site) : kStopTimeout,
+        [this, &driver, site, container] { driver.allocator->node_silent(now_, site, container); });
   }
   SubCluster& held = sites_[site];
   std::optional<Exit> exit;
   if (const auto found = held.processes.find(container); found == held.processes.end()) {
     const auto known = held.exits.extract(container);
-    exit = Exit{container, known.empty() ? exit_status::kAborted : known.mapped()};
+    exit = Exit{container, known.empty() ? exit_status::kAborted : known.mapped().second};
   } else if (Process& process = found->second; std::exchange(process.told, action.kind) != action.kind) {
     if (action.kind == Action::Kind::kStop && process.behaviour.exit_on_signal) {
-      signal(action);
+      signal(driver, action);
     } else {
       exit_after(action.attempt, up_to(kStopTime) + process.behaviour.dies_after,
                  exit_status::kKilledByMaster);
     }
   }
-  tell_driver(latency(site), [this, site, container, exit] {
+  tell_driver(driver, latency(site), [this, &driver, site, container, exit] {
     if (exit && exit->status != exit_status::kAborted) workload_.on_exit(site, *exit);
-    allocator_->node_answered(now_, site, container, exit);
+    driver.allocator->node_answered(now_, site, container, exit);
   });
 }
 
-void World::start_process(const Action& action, NodeId node) {
+void World::start_process(DriverId driver, const Action& action, NodeId node) {
   const Attempt& attempt = action.attempt;
   SubCluster& site = sites_[attempt.site];
-  Behaviour behaviour = workload_.behaviour_of(action);
+  Behaviour behaviour = workload_.behaviour_of(driver, action);
   if (const Machine& machine = site.machines[node]; now_ < machine.bad_until) {
     behaviour = {.run_time = settings_.launch_time / 10,
                  .exit_code = machine.bad_status,
                  .error_output = attempt.host + " is a bad node"};
   }
-  const Process& process = site.processes[attempt.container] = {attempt, node, now_, std::move(behaviour)};
-  recorder_.process_started(now_, attempt);
+  const Process& process =
+      site.processes[attempt.container] = {driver, attempt, node, now_, std::move(behaviour)};
+  recorder_.process_started(now_, driver, attempt);
   workload_.on_start(process);
 
   if (process.behaviour.run_time)
@@ -250,14 +262,17 @@ void World::start_process(const Action& action, NodeId node) {
 void World::check_in(SiteId site, const ContainerId& container) {
   const auto found = sites_[site].processes.find(container);
   if (found == sites_[site].processes.end() || !found->second.behaviour.check_in) return;
-  if (allocator_ == nullptr || is_driver_suspended() || !reaches(found->second.attempt))
+  Process& process = found->second;
+  if (!attached_.contains(process.driver) || is_driver_suspended(process.driver) || !reaches(process.attempt))
     return at(after(now_, kCheckInAgainAfter), [this, site, container] { check_in(site, container); });
-  const Attempt& attempt = found->second.attempt;
-  found->second.checked_in = is_present(attempt) && allocator_->check_in(now_, attempt.group, attempt.index);
+  process.checked_in = is_present(process) && drivers_[process.driver].allocator->check_in(
+                                                  now_, process.attempt.group, process.attempt.index);
 }
 
-bool World::is_present(const Attempt& attempt) const {
-  const auto status = allocator_ == nullptr ? std::nullopt : allocator_->worker(attempt.group, attempt.index);
+bool World::is_present(const Process& process) const {
+  if (!attached_.contains(process.driver)) return false;
+  const Attempt& attempt = process.attempt;
+  const auto status = drivers_[process.driver].allocator->worker(attempt.group, attempt.index);
   return status && status->attempt.container == attempt.container && status->attempt.site == attempt.site;
 }
 
@@ -282,13 +297,27 @@ void World::end_process(SiteId site, const ContainerId& container, std::int32_t 
   const auto entry = sites_[site].processes.extract(container);
   if (entry.empty()) return;
   const Process& process = entry.mapped();
-  if (sites_[site].dying.erase(container) > 0 || process.told) sites_[site].exits.emplace(container, status);
-  recorder_.process_ended(now_, process.attempt, status);
+  if (sites_[site].dying.erase(container) > 0 || process.told)
+    sites_[site].exits.try_emplace(container, process.driver, status);
+  recorder_.process_ended(now_, process.driver, process.attempt, status);
   workload_.on_end(process, status);
+  if (status != 0 && process.attempt.rank) bring_down_peers(process);
   if (!process.checked_in) return;
-  when_driver_runs([this, attempt = process.attempt] {
-    if (is_present(attempt)) allocator_->disconnected(now_, attempt.group, attempt.index);
+  Driver& driver = drivers_[process.driver];
+  when_driver_runs(driver, [this, &driver, process] {
+    if (is_present(process))
+      driver.allocator->disconnected(now_, process.attempt.group, process.attempt.index);
   });
+}
+
+void World::bring_down_peers(const Process& lost) {
+  for (const SubCluster& site : sites_) {
+    for (const auto& [_, peer] : site.processes) {
+      if (peer.driver == lost.driver && peer.attempt.group == lost.attempt.group &&
+          peer.behaviour.exit_without_peer)
+        exit_after(peer.attempt, *peer.behaviour.exit_without_peer, 1);
+    }
+  }
 }
 
 void World::reap(SiteId site, std::int32_t status) {
@@ -306,22 +335,23 @@ void World::reap(SiteId site, std::int32_t status) {
   }
 }
 
-void World::tell_driver(Duration wait, Agenda::Task task) {
-  at(after(now_, wait), [this, driver = driver_, held = std::move(task)] {
-    if (driver == driver_) when_driver_runs(held);
+void World::tell_driver(Driver& driver, Duration wait, Agenda::Task task) {
+  at(after(now_, wait), [this, &driver, life = driver.life, held = std::move(task)] {
+    if (life == driver.life) when_driver_runs(driver, held);
   });
 }
 
-void World::when_driver_runs(Agenda::Task task) {
-  if (!is_driver_suspended()) return task();
-  tell_driver(suspended_until_ - now_, std::move(task));
+void World::when_driver_runs(Driver& driver, Agenda::Task task) {
+  if (!is_driver_suspended(driver.id)) return task();
+  tell_driver(driver, driver.suspended_until - now_, std::move(task));
 }
 
-void World::suspend_driver(Duration lasting) {
-  if (is_driver_suspended()) return;
-  suspended_until_ = after(now_, lasting);
-  at(suspended_until_, [this, lasting, driver = driver_] {
-    if (driver == driver_) allocator_->resumed(now_, lasting);
+void World::suspend_driver(Duration lasting, DriverId id) {
+  if (is_driver_suspended(id)) return;
+  Driver& driver = drivers_[id];
+  driver.suspended_until = after(now_, lasting);
+  at(driver.suspended_until, [this, lasting, &driver, life = driver.life] {
+    if (life == driver.life) driver.allocator->resumed(now_, lasting);
   });
 }
 

@@ -48,14 +48,16 @@ struct WorldSettings {
 struct Behaviour {
   std::optional<Duration> run_time;  ///< None: until it is ended.
   std::int32_t exit_code = 0;
-  std::optional<Duration> check_in;        ///< Once it has checked in, the driver also sees it disconnect.
-  std::optional<Duration> exit_on_signal;  ///< How long after SIGTERM it exits. None: it has no handler.
-  Duration dies_after{};                   ///< How long its node takes to kill it.
-  Duration confirmed_after{};              ///< How long its node takes to confirm the launch.
+  std::optional<Duration> check_in;           ///< Once it has checked in, the driver also sees it disconnect.
+  std::optional<Duration> exit_on_signal;     ///< How long after SIGTERM it exits. None: it has no handler.
+  std::optional<Duration> exit_without_peer;  ///< How long after a bad end in its gang it exits with 1.
+  Duration dies_after{};                      ///< How long its node takes to kill it.
+  Duration confirmed_after{};                 ///< How long its node takes to confirm the launch.
   std::string error_output;
 };
 
 struct Process {
+  DriverId driver = 0;
   Attempt attempt;
   NodeId node = kNoNode;  ///< In its own manager's cluster.
   Time started;
@@ -72,7 +74,7 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   virtual ~Workload() = default;
 
-  virtual Behaviour behaviour_of(const Action& launch) = 0;
+  virtual Behaviour behaviour_of(DriverId driver, const Action& launch) = 0;
 
   virtual void on_start(const Process&) {}
   virtual void on_end(const Process&, std::int32_t /*status*/) {}
@@ -85,9 +87,11 @@ class Workload {
   virtual void on_exit(SiteId, const Exit&) {}
 };
 
-/// Everything outside an allocator, in virtual time: managers, nodes, processes, the network and its faults.
+/// Everything outside the allocators, in virtual time: managers, nodes, processes, the network and its
+/// faults.
 ///
-/// A seed fixes the whole run. The owner may call the allocator between steps, and takes its events.
+/// A seed fixes the whole run. The owner may call the allocators between steps, and takes their events.
+/// Drivers are numbered from 0, and one comes into being when it is first attached.
 class World {
  public:
   /// `workload` must outlive the world.
@@ -101,10 +105,10 @@ class World {
   bool step(Time until);
 
   /// The allocator's events, which go into the record on their way.
-  std::vector<Event> take_events();
+  std::vector<Event> take_events(DriverId driver = 0);
 
   /// For an owner that takes them from the allocator itself.
-  void record(const Event& event) { recorder_.event(event); }
+  void record(DriverId driver, const Event& event) { recorder_.event(driver, event); }
 
   /// Runs `task` in a step of its own, at `time` or, if that has passed, now.
   void at(Time time, Agenda::Task task) { agenda_.add(std::max(time, now_), std::move(task)); }
@@ -112,31 +116,37 @@ class World {
   void schedule(const Fault& fault);
 
   /// The driver's process does not run for `lasting`, and its calls under way may time out.
-  void suspend_driver(Duration lasting);
-  [[nodiscard]] bool is_driver_suspended() const { return now_ < suspended_until_; }
+  void suspend_driver(Duration lasting, DriverId driver = 0);
+  [[nodiscard]] bool is_driver_suspended(DriverId driver = 0) const {
+    return now_ < drivers_.at(driver).suspended_until;
+  }
 
-  /// Packets between the driver and the node are dropped for `lasting`. Its manager still reaches it.
+  /// Packets between the drivers and the node are dropped for `lasting`. Its manager still reaches it.
   void cut_off(SiteId site, NodeId node, Duration lasting);
 
   /// A driver comes.
   ///
   /// `allocator` must have been made with the settings' site_specs(), and live until detach(). Once it pauses
   /// for `idle_heartbeat`, heartbeats that would carry nothing either way are skipped.
-  void attach(Allocator& allocator, Duration idle_heartbeat);
+  void attach(Allocator& allocator, Duration idle_heartbeat, DriverId driver = 0);
 
   /// The driver goes, and what it had under way is lost. Its application lives on until it expires.
-  void detach();
+  void detach(DriverId driver = 0);
 
   /// Ends the application, once the driver has detached. Returns the sites that could not be reached.
-  std::vector<SiteId> finish();
+  std::vector<SiteId> finish(DriverId driver = 0);
 
   /// The site's manager ends the application, as it does when a master expires.
-  void end_application(SiteId site);
+  void end_application(SiteId site, DriverId driver = 0);
 
-  [[nodiscard]] bool has_application(SiteId site) const { return sites_[site].has_application; }
+  [[nodiscard]] bool has_application(SiteId site, DriverId driver = 0) const {
+    return drivers_.at(driver).links[site].has_application;
+  }
 
-  /// How many applications the site has accepted.
-  [[nodiscard]] std::int32_t applications(SiteId site) const { return sites_[site].applications; }
+  /// That of the driver's last application at the site, as YARN spells it. Empty if it has had none.
+  [[nodiscard]] const std::string& application_id(SiteId site, DriverId driver = 0) const {
+    return drivers_.at(driver).links[site].application_id;
+  }
 
   /// With the nodes under their present names.
   [[nodiscard]] const WorldSettings& settings() const { return settings_; }
@@ -171,6 +181,24 @@ class World {
     Time last_beat;
   };
 
+  /// A driver's standing with one manager.
+  struct Link {
+    Wire wire;
+    std::string application_id;
+    bool has_application = false;
+    bool was_killed = false;
+    std::int64_t contacts = 0;  // Rises whenever the manager's wait for the master starts again.
+  };
+
+  struct Driver {
+    DriverId id;
+    std::vector<Link> links;         // By site.
+    Allocator* allocator = nullptr;  // Null while it is away.
+    Duration idle_heartbeat{};
+    Time suspended_until;
+    std::uint32_t life = 0;  // Rises when it goes.
+  };
+
   struct SubCluster {
     SubCluster(const ManagerSettings& settings, const std::vector<Node>& nodes)
         : manager(settings, nodes), machines(nodes.size()) {}
@@ -180,13 +208,9 @@ class World {
     std::map<ContainerId, Process> processes;
     std::set<ContainerId> started;  // Until the driver has their exits.
     std::set<ContainerId> dying;    // Processes whose containers the manager has taken back.
-    std::map<ContainerId, std::int32_t>
+    std::map<ContainerId, std::pair<DriverId, std::int32_t>>
         exits;  // Of processes that were being ended, until the driver has them.
-    Wire wire;
     std::int32_t applications = 0;
-    bool has_application = false;
-    bool was_killed = false;
-    std::int64_t contacts = 0;   // Rises whenever the manager's wait for the master starts again.
     std::int64_t next_tick = 0;  // Nodes beat in turn, one a tick.
     Time down_until;
     Time settled_at;               // When the last node has rejoined after a restart.
@@ -204,37 +228,38 @@ class World {
   // Nodes and processes, in world.cpp.
   [[nodiscard]] Offer next_offer(const SubCluster& site) const;
   void carry_out_actions();
-  void launch(const Action& action);
-  void signal(const Action& action);
-  void stop(const Action& action);
+  void launch(Driver& driver, const Action& action);
+  void signal(Driver& driver, const Action& action);
+  void stop(Driver& driver, const Action& action);
   [[nodiscard]] const Machine* machine_of(const Attempt& attempt) const;  // Null if it is dead.
   [[nodiscard]] bool reaches(const Attempt& attempt) const;  // Whether the driver can reach its node.
-  void start_process(const Action& action, NodeId node);
+  void start_process(DriverId driver, const Action& action, NodeId node);
   void exit_after(const Attempt& attempt, Duration wait, std::int32_t status);
   void complete(SiteId site, const ContainerId& container, std::int32_t status,
                 const std::string& diagnostics);
   void end_process(SiteId site, const ContainerId& container, std::int32_t status);
+  void bring_down_peers(const Process& lost);
   void check_in(SiteId site, const ContainerId& container);
   [[nodiscard]] bool is_present(
-      const Attempt& attempt) const;  // Whether the driver takes it for its worker's.
+      const Process& process) const;  // Whether the driver takes it for its worker's.
   void offer(SiteId site);
   void reap(SiteId site, std::int32_t status = exit_status::kAborted);
-  void tell_driver(Duration wait, Agenda::Task task);
-  void when_driver_runs(Agenda::Task task);
+  void tell_driver(Driver& driver, Duration wait, Agenda::Task task);
+  void when_driver_runs(Driver& driver, Agenda::Task task);
   Duration up_to(Duration most) { return Duration(random_.below(most.count() + 1)); }
 
   // The conversation with a manager, in errands.cpp.
-  [[nodiscard]] Time next_beat(SiteId site) const;
-  void run_errand(SiteId site);
-  void connect(SiteId site);
-  void list(SiteId site);
-  void send(SiteId site, const Call& call);
-  void deliver(SiteId site);
-  void poll_nodes(SiteId site, const std::vector<ContainerId>& held);
-  Reply allocate(SiteId site, const Call& call);
-  void record_message(std::string_view name, const Attempt& about, std::string_view detail = {},
-                      std::int32_t count = 1);
-  void expire_unless_heard(SiteId site);
+  [[nodiscard]] Time next_beat(const Driver& driver, SiteId site) const;
+  void run_errand(Driver& driver, SiteId site);
+  void connect(Driver& driver, SiteId site);
+  void list(Driver& driver, SiteId site);
+  void send(Driver& driver, SiteId site, const Call& call);
+  void deliver(Driver& driver, SiteId site);
+  void poll_nodes(Driver& driver, SiteId site, const std::vector<ContainerId>& held);
+  Reply allocate(Driver& driver, SiteId site, const Call& call);
+  void record_message(DriverId driver, std::string_view name, const Attempt& about,
+                      std::string_view detail = {}, std::int32_t count = 1);
+  void expire_unless_heard(Driver& driver, SiteId site);
   bool is_noisy(SiteId site, double Fault::* chance);
   Duration latency(SiteId site);
 
@@ -255,8 +280,8 @@ class World {
 
   WorldSettings settings_;
   Workload& workload_;
-  Allocator* allocator_ = nullptr;  // Null while there is no driver.
-  Duration idle_heartbeat_{};
+  std::deque<Driver> drivers_;
+  std::set<DriverId> attached_;
   Random random_;
   Random fault_random_;  // Apart, so that policies under comparison meet the same faults.
   Time now_;
@@ -264,8 +289,6 @@ class World {
   std::deque<SubCluster> sites_;
   Recorder recorder_;
   std::set<std::string> hosts_in_faults_;
-  Time suspended_until_;
-  std::uint32_t driver_ = 0;  // Rises when the driver goes.
   std::int64_t heartbeats_ = 0;
 };
 

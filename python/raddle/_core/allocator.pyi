@@ -31,6 +31,7 @@ class Policy:
     max_backoff: timedelta
     start_limit: timedelta
     loss_reason_wait: timedelta
+    gather_for: timedelta
     drain: DrainSettings
     drain_on_notice: bool
     def validate(self) -> None: ...
@@ -42,7 +43,10 @@ class GroupKind:
     job: ClassVar[GroupKind]
     service: ClassVar[GroupKind]
 
-class GroupSpec(_Record): ...
+class GroupSpec(_Record):
+    def validate(self) -> None: ...
+
+class Quota(_Record): ...
 
 class LogBuffer:
     def take(self, level: int, /) -> list[tuple[int, str]]: ...
@@ -56,6 +60,14 @@ class Attempt:
     container: str
     host: str
     granted: dict[str, int]
+    rank: int | None
+    port: int | None
+
+class Rendezvous:
+    hosts: list[str]
+    port: int
+    local_rank: int
+    local_size: int
 
 class ActionKind(_Enum):
     launch: ClassVar[ActionKind]
@@ -79,6 +91,7 @@ class Action:
     kind: ActionKind
     attempt: Attempt
     blocks: list[int]
+    rendezvous: Rendezvous | None
 
 class Cause(_Enum): ...
 
@@ -127,6 +140,7 @@ class GroupStatus:
     failure_limit: int
     obstacle: Obstacle
     failed: bool
+    cancelled: bool
 
 class Locality:
     blocks: int
@@ -140,6 +154,7 @@ class SavedGroup(_Record):
     group: int
     target: int
     failure: str | None
+    cancelled: bool
     workers: list[SavedWorker]
     worker_of: NDArray[np.int32]
 
@@ -153,7 +168,9 @@ class Records:
     sites: list[SavedSite]
 
 class Allocator:
-    def __init__(self, policy: Policy, sites: list[tuple[str, float]], log: LogBuffer, /) -> None: ...
+    def __init__(
+        self, policy: Policy, sites: list[tuple[str, float]], log: LogBuffer, seed: int, /
+    ) -> None: ...
     def add_group(
         self, now: timedelta, spec: GroupSpec, count: int, near: Blocks | HostCounts | None, /
     ) -> int: ...
@@ -172,6 +189,9 @@ class Allocator:
     ) -> bool: ...
     def set_scheduler_excluded(self, now: timedelta, hosts: list[str], /) -> None: ...
     def acknowledge(self, now: timedelta, group: int, worker: int, /) -> None: ...
+    def cancel(self, now: timedelta, group: int, /) -> None: ...
+    def set_quotas(self, now: timedelta, site: int, quotas: list[Quota], /) -> None: ...
+    def needs_quotas(self) -> bool: ...
     def close(self, now: timedelta, gracefully: bool, /) -> None: ...
     def resumed(self, now: timedelta, away: timedelta, /) -> None: ...
     def finished(self, now: timedelta, site: int, confirmed: bool, /) -> None: ...

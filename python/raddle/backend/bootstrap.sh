@@ -10,6 +10,9 @@
 # SIGTERM is a notice, and goes on to the processes that catch it. SIGUSR1 is a request to stop: those processes get
 # SIGTERM, and the worker ends as soon as they have. YARN cannot send SIGUSR1, so SIGTERM after SIGQUIT means the same.
 #
+# A worker with a private file .raddle-port ends with 98 if something else has that port: before it starts, or once it
+# has failed.
+#
 # Our variables begin with raddle_, so that none of them overwrites one that the worker should inherit.
 
 # Bash can neither trap nor restore a signal that its parent ignored. Coreutils can, since 8.31.
@@ -22,6 +25,7 @@ raddle_folder=$1
 raddle_lifeline=${2-}
 raddle_quit=
 raddle_stopping=
+raddle_port= # In hexadecimal, as /proc has it.
 raddle_told=()   # By process id, the value of SECONDS when it was last sent SIGTERM.
 raddle_saving=() # The ids of the processes that a stop waits for.
 trap raddle_quit=1 QUIT
@@ -79,6 +83,15 @@ find_processes() {
   done
 } 2>/dev/null
 
+# Whether a TCP socket has the worker's port, in a state that matches $1. The state 0A is listening.
+port_is_taken() {
+  local raddle_table
+  [[ $raddle_port ]] || return
+  for raddle_table in /proc/net/tcp /proc/net/tcp6; do
+    [[ -r $raddle_table && $(<"$raddle_table") =~ :\ [0-9A-F]+:$raddle_port\ [0-9A-F:]+\ $1 ]] && return
+  done
+}
+
 forward_term() {
   local raddle_pid
   # A JVM may start us with SIGQUIT blocked, which leaves it pending.
@@ -119,6 +132,7 @@ conclude() {
   ((raddle_status == 0 && ${#raddle_told[@]})) && raddle_status=143
   exec {raddle_leash}>&-
   wait "$raddle_watchdog_pid"
+  ((raddle_status && !raddle_stopping && !${#raddle_told[@]})) && port_is_taken 0A && raddle_status=98
   [[ -z $raddle_lifeline ]] || printf %d "$raddle_status" >&3
   exit "$raddle_status"
 }
@@ -160,6 +174,7 @@ read_launch() {
 # Replaces this process with the worker.
 become_worker() {
   local raddle_env raddle_entry raddle_name raddle_shown=() raddle_prefix=()
+  ! port_is_taken .. || exit 98
   raddle_env=$(type -P env)
   # Output goes to files, where Python would hold it back. The worker's own variables come next, and win.
   export PYTHONUNBUFFERED=${PYTHONUNBUFFERED-1}
@@ -203,6 +218,7 @@ trap - HUP
 raddle_leash=${raddle_watchdog[1]}
 trap : TERM
 read_launch || fail "the worker's command and files did not arrive whole"
+[[ ! -e $raddle_folder/.raddle-port ]] || printf -v raddle_port %04X "$(<"$raddle_folder/.raddle-port")"
 if [[ -e $raddle_folder/.raddle-prologue.sh ]]; then
   source "$raddle_folder/.raddle-prologue.sh" </dev/null || fail "the worker's folder could not be prepared"
 fi

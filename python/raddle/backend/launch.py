@@ -20,6 +20,8 @@ BOOTSTRAP = Path(__file__).with_name("bootstrap.sh")
 BLOCKS_VARIABLE = "RADDLE_BLOCKS"
 PROLOGUE = ".raddle-prologue.sh"
 """The name of a private file that the bootstrap reads as a script, before it starts the worker."""
+PORT_FILE = ".raddle-port"
+"""The name of a private file with the port that the worker needs. The bootstrap sees that it is free."""
 LARGEST_LAUNCH = 16 * 2**20
 """In bytes, on YARN. A node manager holds each launch in its memory, and in its recovery store."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Literal, Protocol, Self
 
+from raddle._core.allocator import Quota
 from raddle._core.cluster import Node
 from raddle._core.protocol import Call, Exit, Registration, Reply
 from raddle.backend.launch import LaunchSpec
@@ -159,6 +160,9 @@ class Manager(Protocol):
 
     def list_nodes(self) -> list[Node]:
         """All nodes, in any state, one for each host."""
+
+    def quotas(self) -> list[Quota]:
+        """The most that the application may hold. It can be slow, and raises if that cannot be found out."""
 
     def allocate(self, call: Call) -> Reply:
         """One heartbeat. After UnreachableError, the same `call` object is passed again."""

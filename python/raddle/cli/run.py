@@ -9,6 +9,7 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
+from typing import Any
 
 from raddle import Application, Cluster, Federation, Job, Local, Policy, place
 from raddle._core.cluster import describe_duration
@@ -30,7 +31,8 @@ One that fails or loses its node is run again. Each worker's output is printed,
 whole, when it succeeds.
 
 A worker gets RADDLE_INDEX, RADDLE_COUNT, RADDLE_ATTEMPT, RADDLE_HOST and, with
---near, RADDLE_BLOCKS: the path of a JSON list of its blocks.
+--near, RADDLE_BLOCKS: the path of a JSON list of its blocks. With --together it
+also gets RANK, WORLD_SIZE, MASTER_ADDR, MASTER_PORT and the like.
 
 The status is 0 if all succeeded and all their output was printed, 2 for bad
 input, and otherwise 1."""
@@ -41,6 +43,7 @@ raddle run --on yarn --queue etl -n 50 --memory 8g --timeout 10m -- ./scan
 raddle run --on yarn -n 8 --file scan.py --environment env.tar.gz -- python scan.py
 raddle run --on east=conf/east --on west=conf/west -n 200 -- ./scan"""
 
+_RETRIES = Policy().max_attempts - 1
 _TICK = timedelta(milliseconds=250)
 
 
@@ -48,6 +51,7 @@ def main(argv: Sequence[str]) -> int:
     """Run the job, and report on it. Its failure is raised."""
     options = _parser().parse_args(argv)
     timeout = None if options.timeout is None else parse_duration(options.timeout, "--timeout")
+    life = _life_of_job(options)
     env = by_name(options.env, "--env")
     command = options.command[options.command[:1] == ["--"] :]
     if not command:
@@ -76,7 +80,14 @@ def main(argv: Sequence[str]) -> int:
             if nodes is not None:
                 _check_that_one_fits(work, nodes)
             job = app.add_job(
-                "worker", command, count=work.count, size=work.size, near=work.near, where=work.where, env=env
+                "worker",
+                command,
+                count=work.count,
+                size=work.size,
+                near=work.near,
+                where=work.where,
+                env=env,
+                **life,
             )
             _follow(app, job, transcript, Progress(app, job, folders), timeout)
     return 0
@@ -119,11 +130,52 @@ def _parser() -> argparse.ArgumentParser:
         help="under Kerberos, a further HDFS for which workers get a token; may be repeated",
     )
     group.add_argument(
+        "--together",
+        action="store_true",
+        help="a gang: all start or none does, and when one fails all start again",
+    )
+    group.add_argument(
+        "--retries",
+        type=_retries,
+        metavar="N",
+        help=f"how often a worker that fails is run again (default: {_RETRIES})",
+    )
+    group.add_argument(
+        "--keep-going", action="store_true", help="finish the other workers when one has used up its retries"
+    )
+    group.add_argument(
+        "--time-limit", metavar="TIME", help="an attempt that runs longer, such as 2h, has failed"
+    )
+    group.add_argument(
         "--timeout",
         metavar="TIME",
         help="fail if workers wait this long, such as 5m, and none starts; running time does not count",
     )
     return parser
+
+
+def _retries(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 7):
+        raise argparse.ArgumentTypeError(f"needs a whole number from 0 to 999999, got {text!r:.80}")
+    return int(text)
+
+
+def _life_of_job(options: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `add_job` that say what follows a failure."""
+    if options.together and options.keep_going:
+        raise InputError("a gang cannot go on without one of its workers: give --together or --keep-going")
+    policy = None
+    if options.retries is not None:
+        # The limit on all the job's failures must not end it before a worker has had these retries.
+        attempts = options.retries + 1
+        policy = Policy(max_attempts=attempts, max_failures=min(attempts * options.workers + 1, 2**31 - 1))
+    time_limit = None if options.time_limit is None else parse_duration(options.time_limit, "--time-limit")
+    return {
+        "together": options.together,
+        "keep_going": options.keep_going,
+        "time_limit": time_limit,
+        "policy": policy,
+    }
 
 
 def _variable(text: str) -> tuple[str, str]:

@@ -20,7 +20,7 @@ from raddle.base.arguments import host_list, name_list, whole_number
 from raddle.base.errors import ApplicationEndedError, ApplicationKilledError, InputError
 from raddle.base.mailbox import Mailbox
 from raddle.base.read_only import read_only
-from raddle.base.units import Duration, parse_timeout
+from raddle.base.units import Duration, parse_duration, parse_timeout
 from raddle.driver import forks, lifetime
 from raddle.driver.definition import Command, GroupDefinition, process_of
 from raddle.driver.errors import GroupFailedError, WaitTimeoutError
@@ -94,8 +94,7 @@ class Application:
         file_systems: Iterable[str] = (),
         viewers: Iterable[str] = (),
     ) -> None:
-        if not isinstance(policy, Policy | None):
-            raise InputError(f"policy must be a Policy, got {policy!r:.80}")
+        _check_policy(policy)
         if isinstance(on, type):
             raise InputError(f"on takes an instance, such as {on.__name__}(...), and not the class")
         submission = Submission.checked(
@@ -170,9 +169,9 @@ class Application:
 
     @property
     def groups(self) -> Mapping[str, Group]:
-        """Its jobs and services, by name."""
+        """Its jobs and services, by name, but for those that were cancelled."""
         with self._runner.lock:
-            return MappingProxyType({group.name: group for group in self._groups})
+            return MappingProxyType({group.name: group for group in self._groups if not group._is_cancelled})
 
     @property
     def history(self) -> list[Event]:
@@ -199,6 +198,10 @@ class Application:
         check_in: bool = False,
         signal_on_drain: bool | None = None,
         visible_tags: bool = False,
+        together: bool = False,
+        keep_going: bool = False,
+        time_limit: Duration | None = None,
+        policy: Policy | None = None,
     ) -> Job:
         """Run `count` workers until each has succeeded once. It does not block.
 
@@ -214,11 +217,27 @@ class Application:
             check_in: Whether a worker is ready only once the driver has called `Group.check_in` for it.
             signal_on_drain: Whether a draining worker gets SIGTERM. By default, unless it checks in.
             visible_tags: Whether other applications' constraints can see these workers.
+            together: Whether they are a gang: all start or none does, and when one ends badly all start again.
+            keep_going: Whether the others go on when a worker has used up its attempts. `Job.join` raises at the end.
+            time_limit: An attempt that runs for longer has failed.
+            policy: Settings for this group alone. Those that it leaves out are the application's.
         """
         blocks = None if near is None else as_blocks(near, self._runner.addresses)
         flags = check_in, _signals_on_drain(signal_on_drain, check_in), visible_tags
         process = process_of(command, env, private_files)
-        definition = GroupDefinition(name, True, process, size, as_constraint(where), blocks, *flags)
+        definition = GroupDefinition(
+            name,
+            True,
+            process,
+            size,
+            as_constraint(where),
+            blocks,
+            *flags,
+            together=together,
+            keep_going=keep_going,
+            time_limit=None if time_limit is None else parse_duration(time_limit, "time_limit"),
+            policy=self._policy_of_group(policy),
+        )
         return self._add_new(Job, definition, whole_number(count, "count", least=1, most=MAX_WORKERS), blocks)
 
     def add_service(
@@ -235,14 +254,25 @@ class Application:
         check_in: bool = False,
         signal_on_drain: bool | None = None,
         visible_tags: bool = False,
+        port: bool = False,
+        policy: Policy | None = None,
     ) -> Service:
         """Keep `count` workers running, until `Service.scale` says otherwise. It does not block.
 
         The arguments are those of `add_job`, but `near` is only a hint, and may also be tasks by host.
+        With `port`, each worker gets a free port of its node, as ``$RADDLE_PORT`` and `Worker.port`.
         """
         flags = check_in, _signals_on_drain(signal_on_drain, check_in), visible_tags
         definition = GroupDefinition(
-            name, False, process_of(command, env, private_files), size, as_constraint(where), None, *flags
+            name,
+            False,
+            process_of(command, env, private_files),
+            size,
+            as_constraint(where),
+            None,
+            *flags,
+            port=port,
+            policy=self._policy_of_group(policy),
         )
         count = whole_number(count, "count", most=MAX_WORKERS)
         return self._add_new(Service, definition, count, as_hint(near, self._runner.addresses))
@@ -481,6 +511,10 @@ class Application:
             kind = "simulated" if runner.is_virtual else "local"
             logger.warning("a %s application has no use for %s", kind, ", ".join(unused))
 
+    def _policy_of_group(self, given: Policy | None) -> Policy | None:
+        _check_policy(given)
+        return given and given._over(self.policy)
+
     def _add_new(
         self, kind: type[G], definition: GroupDefinition, count: int, near: Blocks | HostCounts | None
     ) -> G:
@@ -492,14 +526,11 @@ class Application:
     ) -> G:
         self._runner.check_open()
         self._runner.prepare(definition.size, hosts_of(near))
-        with self._runner.step() as now:
+        with self._runner.step():
             self._runner.check_open()
-            number = self._runner.allocator.add_group(
-                now, definition.to_core(), count, core_hint(near, definition.size)
-            )
+            number = self._runner.add_group(definition, count, core_hint(near, definition.size))
             group = kind(self._runner, number, definition, count, self._loss_callbacks)
             self._groups.append(group)
-            self._runner.definitions.append(definition)
         return group
 
     def _restore(self, saved: Saved, *, resubmit: bool) -> None:
@@ -509,7 +540,9 @@ class Application:
             group = self._add(
                 Job if definition.is_job else Service, definition, state.target, definition.blocks
             )
-            if state.failure is not None:
+            if state.cancelled:
+                group.cancel()
+            elif state.failure is not None:
                 group._failure = GroupFailedError(state.failure)
         with self._runner.step() as now:
             self._runner.allocator.restore(now, saved.log, bool(resubmit))
@@ -528,7 +561,8 @@ class Application:
 
     def _launch_spec(self, action: core.Action) -> LaunchSpec:
         group = self._groups[action.attempt.group]
-        return group._definition.launch_spec(action, group._count)
+        is_local = not (self._runner.is_virtual or self._runner.addresses)
+        return group._definition.launch_spec(action, group._count, on_this_machine=is_local)
 
     def _deliver(self, events: list[core.Event]) -> None:
         typed = [translate(event, self._groups, self._runner.sites) for event in events]
@@ -540,6 +574,11 @@ class Application:
 def _signals_on_drain(asked: bool | None, check_in: bool) -> bool:
     """By default a group that checks in gets no signal, because its driver moves the work."""
     return not check_in if asked is None else asked
+
+
+def _check_policy(policy: object) -> None:
+    if not isinstance(policy, Policy | None):
+        raise InputError(f"policy must be a Policy, got {policy!r:.80}")
 
 
 def _checked_kinds(kinds: Sequence[type[Event]]) -> tuple[type[Event], ...]:

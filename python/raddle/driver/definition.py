@@ -4,27 +4,34 @@ import base64
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any, Self
 
 from raddle._core import allocator as core
-from raddle.backend.launch import BLOCKS_VARIABLE, LaunchSpec, check_fits_yarn, runtime_requests
+from raddle.backend.launch import BLOCKS_VARIABLE, PORT_FILE, LaunchSpec, check_fits_yarn, runtime_requests
 from raddle.backend.manager import Submission
 from raddle.backend.shipping import with_shipped_files
 from raddle.base.arguments import flag, is_text
 from raddle.base.errors import InputError
+from raddle.driver.rendezvous import GANG_VARIABLES, PORT_VARIABLE, rendezvous_variables
 from raddle.model.blocks import Blocks
 from raddle.model.constraints import Constraint, parse_constraint
+from raddle.model.policy import Policy
 from raddle.model.resources import Resources, check_size
 
 Command = Sequence[str | os.PathLike[str]]
 
 _BLOCKS_FILE = "raddle-blocks.json"
+_FLAGS = "signal_on_drain", "visible_tags", "together", "keep_going", "port"
 OWN_VARIABLES = [f"RADDLE_{name}" for name in ("WORKER", "INDEX", "COUNT", "ATTEMPT", "HOST", "FILES")]
 
 
 @dataclass(frozen=True)
 class GroupDefinition:
-    """A group's checked arguments. Only a job has `blocks`: a service's are a hint that changes."""
+    """A group's checked arguments. Only a job has `blocks`: a service's are a hint that changes.
+
+    A `policy` is whole: it has the application's settings where the group gave none.
+    """
 
     name: str
     is_job: bool
@@ -35,6 +42,11 @@ class GroupDefinition:
     check_in: bool
     signal_on_drain: bool
     visible_tags: bool
+    together: bool = False
+    keep_going: bool = False
+    port: bool = False
+    time_limit: timedelta | None = None
+    policy: Policy | None = None
 
     def __post_init__(self) -> None:
         if not is_text(self.name):
@@ -43,10 +55,11 @@ class GroupDefinition:
 
     def check_new(self, count: int, on_yarn: Submission | None) -> None:
         """Refuse what a group that is being added could not honour. One from a journal is past that."""
-        for name in "check_in", "signal_on_drain", "visible_tags":
+        for name in "check_in", *_FLAGS:
             flag(getattr(self, name), name)
         env = self.process.env
-        for name in (*OWN_VARIABLES, *([] if self.blocks is None else [BLOCKS_VARIABLE])):
+        ours = [BLOCKS_VARIABLE] * (self.blocks is not None) + [PORT_VARIABLE] * self.port
+        for name in (*OWN_VARIABLES, *ours, *GANG_VARIABLES * self.together):
             # A driver that is itself a worker may pass on all of its own.
             if name in env and env[name] != os.environ.get(name):
                 raise InputError(f"env cannot set {name}: raddle sets it for each worker")
@@ -56,17 +69,18 @@ class GroupDefinition:
 
     def to_core(self) -> core.GroupSpec:
         """The allocator's part."""
-        kind = core.GroupKind.job if self.is_job else core.GroupKind.service
-        flags = {
-            "checks_in": self.check_in,
-            "signal_on_drain": self.signal_on_drain,
-            "visible_tags": self.visible_tags,
-        }
         return core.GroupSpec(
-            name=self.name, kind=kind, size=dict(self.size), constraint=self.where._core, **flags
+            name=self.name,
+            kind=core.GroupKind.job if self.is_job else core.GroupKind.service,
+            size=dict(self.size),
+            constraint=self.where._core,
+            checks_in=self.check_in,
+            time_limit=self.time_limit,
+            policy=self.policy and self.policy._to_core(),
+            **{name: getattr(self, name) for name in _FLAGS},
         )
 
-    def launch_spec(self, action: core.Action, count: int) -> LaunchSpec:
+    def launch_spec(self, action: core.Action, count: int, *, on_this_machine: bool) -> LaunchSpec:
         """The process of one attempt, in a group of `count`."""
         attempt = action.attempt
         env = {
@@ -75,8 +89,14 @@ class GroupDefinition:
             "RADDLE_COUNT": str(count),
             "RADDLE_ATTEMPT": str(attempt.number),
             "RADDLE_HOST": attempt.host,
+            **rendezvous_variables(action, on_this_machine=on_this_machine),
         }
-        return self._process_with(env, action.blocks)
+        process = self._process_with(env, action.blocks)
+        if attempt.port is None:
+            return process
+        return replace(
+            process, private_files={**process.private_files, PORT_FILE: (None, b"%d" % attempt.port)}
+        )
 
     def _process_with(self, env: Mapping[str, str], share: Iterable[int]) -> LaunchSpec:
         files = dict(self.process.private_files)
@@ -99,8 +119,9 @@ class GroupDefinition:
             "where": str(self.where),
             "blocks": None if self.blocks is None else self.blocks.to_dict(),
             "check_in": self.check_in,
-            "signal_on_drain": self.signal_on_drain,
-            "visible_tags": self.visible_tags,
+            **{name: getattr(self, name) for name in _FLAGS},
+            "time_limit_us": self.time_limit and self.time_limit // timedelta(microseconds=1),
+            "policy": self.policy and self.policy.to_dict(),
         }
 
     @classmethod
@@ -118,8 +139,9 @@ class GroupDefinition:
             parse_constraint(stored["where"]),
             None if stored["blocks"] is None else Blocks.from_dict(stored["blocks"]),
             stored["check_in"],
-            stored["signal_on_drain"],
-            stored["visible_tags"],
+            **{name: stored.get(name, False) for name in _FLAGS},
+            time_limit=timedelta(microseconds=limit) if (limit := stored.get("time_limit_us")) else None,
+            policy=Policy.from_dict(policy) if (policy := stored.get("policy")) else None,
         )
 
 
@@ -134,7 +156,7 @@ def process_of(
             raise InputError(f"{name} must be a mapping by name, got {type(given).__name__}")
     files: dict[str, tuple[str | None, bytes]] = {}
     for name, content in (private_files or {}).items():
-        if name == _BLOCKS_FILE or not isinstance(content, str | bytes):
+        if name in (_BLOCKS_FILE, PORT_FILE) or not isinstance(content, str | bytes):
             raise InputError(f"the private file {name!r} needs another name, or text or bytes as its content")
         files[name] = None, content.encode(errors="surrogateescape") if isinstance(content, str) else content
     words = tuple(os.fspath(word) if isinstance(word, os.PathLike) else word for word in command)

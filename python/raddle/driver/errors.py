@@ -22,6 +22,8 @@ class WaitTimeoutError(_ExplainedError, TimeoutError):
 class UnplaceableError(_ExplainedError):
     """The missing workers fit no node, no node meets the constraint, or every one that does is excluded.
 
+    A gang has it too if it could not be whole even with the cluster, or its queue, to itself.
+
     Attributes:
         explanation: The counts and sizes.
     """
@@ -41,3 +43,7 @@ class GroupFailedError(RaddleError):
     ) -> None:
         super().__init__(message)
         self.worker, self.outcome, self.stderr = worker, outcome, stderr
+
+
+class GroupCancelledError(GroupFailedError):
+    """The group was cancelled, so what was waited for will not come."""

@@ -23,7 +23,9 @@ def final_status(groups: Iterable[Group], error: BaseException | None) -> tuple[
         # first line of ours, may hold secrets.
         first_line = str(error).partition("\n")[0][:_LONGEST] if isinstance(error, RaddleError) else ""
         return "failed", f"The driver raised {type(error).__name__}: {first_line}".removesuffix(": ")
-    if failures := [str(group._failure) for group in groups if group._failure is not None]:
+    if failures := [
+        str(group._failure) for group in groups if group._failure is not None and not group._is_cancelled
+    ]:
         return "failed", "; ".join(failures)[:_LONGEST]
     if names := unfinished(groups):
         return "killed", f"The driver closed the application before {', '.join(names)} had finished."
@@ -31,6 +33,10 @@ def final_status(groups: Iterable[Group], error: BaseException | None) -> tuple[
 
 
 def unfinished(groups: Iterable[Group]) -> list[str]:
-    """The jobs that have neither succeeded nor failed."""
+    """The jobs that have not succeeded, failed or been cancelled."""
     jobs = ((group.name, group.status()) for group in groups if isinstance(group, Job))
-    return [name for name, status in jobs if not status.failed and status.succeeded < status.target]
+    return [
+        name
+        for name, status in jobs
+        if not (status.failed or status.cancelled) and status.succeeded < status.target
+    ]

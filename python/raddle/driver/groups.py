@@ -10,7 +10,6 @@ from functools import partial
 
 from raddle._core import MAX_WORKERS
 from raddle._core import allocator as core
-from raddle._core import cluster as core_cluster
 from raddle._core.cluster import describe_duration
 from raddle.backend.manager import NoLogError, Stream
 from raddle.base.arguments import flag, whole_number
@@ -20,9 +19,9 @@ from raddle.base.read_only import read_only
 from raddle.base.shown import Live
 from raddle.base.units import Duration, parse_duration, parse_timeout
 from raddle.driver.definition import GroupDefinition
-from raddle.driver.errors import GroupFailedError, UnplaceableError, WaitTimeoutError
+from raddle.driver.errors import GroupCancelledError, GroupFailedError, UnplaceableError, WaitTimeoutError
 from raddle.driver.loss import LossReason
-from raddle.driver.runner import Runner
+from raddle.driver.runner import CoreHint, Runner
 from raddle.events import WorkerEnded
 from raddle.inputs.near import as_blocks
 from raddle.model.blocks import Blocks, Near
@@ -54,6 +53,7 @@ class Group(Live):
         self._ended: OrderedDict[int, list[WorkerEnded]] = OrderedDict()
         self._losses: dict[tuple[int, int], LossReason] = {}
         self._failure: GroupFailedError | None = None
+        self._is_cancelled = False
 
     @property
     def name(self) -> str:
@@ -207,6 +207,18 @@ class Group(Live):
             self._runner.allocator.drain_workers(
                 now, self._number, self._indexes(given), flag(replace, "replace"), limit
             )
+
+    def cancel(self) -> None:
+        """Stop all its workers, as `stop` does, give back its asks, and free its name. It does not block.
+
+        Its waits raise `GroupCancelledError`, unless it had succeeded or failed. The application carries on, and
+        its final status owes nothing to this group. It may be repeated.
+        """
+        with self._runner.step() as now:
+            if self._runner.error is None:
+                self._runner.allocator.cancel(now, self._number)
+                self._is_cancelled = True
+                self._failure = self._failure or GroupCancelledError(f"{self.name} was cancelled")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}: {self.status()}>"
@@ -378,6 +390,8 @@ class Service(Group):
         hint = as_hint(near, self._runner.addresses)
         self._runner.prepare(self.size, hosts_of(hint))
         with self._changing() as now:
+            if self._is_cancelled:
+                raise GroupCancelledError(f"{self.name} was cancelled")
             if count is None:
                 count = self._runner.allocator.status(self._number).target
             if near is None:
@@ -398,9 +412,7 @@ def hosts_of(hint: Blocks | HostCounts | None) -> Blocks | None:
     return Blocks([hint.tasks_on]) if isinstance(hint, HostCounts) else hint
 
 
-def core_hint(
-    hint: Blocks | HostCounts | None, size: Resources
-) -> core_cluster.Blocks | core.HostCounts | None:
+def core_hint(hint: Blocks | HostCounts | None, size: Resources) -> CoreHint:
     """A hint as the allocator takes it."""
     if isinstance(hint, HostCounts):
         return hint._to_core(size)

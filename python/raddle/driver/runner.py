@@ -12,6 +12,7 @@ from functools import partial
 from typing import ClassVar
 
 from raddle._core import allocator as core
+from raddle._core import cluster as core_cluster
 from raddle._core.cluster import describe_duration
 from raddle.backend.launch import LaunchSpec
 from raddle.backend.manager import FinalStatus, Stream, Submission
@@ -23,6 +24,8 @@ from raddle.model.policy import Policy
 from raddle.model.resources import Resources
 
 logger = logging.getLogger("raddle")
+
+CoreHint = core_cluster.Blocks | core.HostCounts | None
 
 _EXPLAIN_GRACE_AFTER = timedelta(seconds=5)
 
@@ -59,7 +62,7 @@ class Runner(ABC):
     is_virtual: ClassVar[bool] = False
     """Whether time moves only inside waits. Callbacks then run inside `flush`, and not on threads."""
 
-    def __init__(self, context: Context, weights: Mapping[str, float]) -> None:
+    def __init__(self, context: Context, weights: Mapping[str, float], seed: int) -> None:
         self.context = context
         self.sites = tuple(weights)
         self.addresses: list[str] = []
@@ -69,7 +72,7 @@ class Runner(ABC):
         self.log_lines = Mailbox(threaded=not self.is_virtual)
         self._log = core.LogBuffer()
         self._log.take(logger.getEffectiveLevel())
-        self.allocator = core.Allocator(context.policy._to_core(), list(weights.items()), self._log)
+        self.allocator = core.Allocator(context.policy._to_core(), list(weights.items()), self._log, seed)
 
     @contextmanager
     def step(self) -> Iterator[timedelta]:
@@ -79,6 +82,12 @@ class Runner(ABC):
                 yield self.now()
             finally:
                 self.flush()
+
+    def add_group(self, definition: GroupDefinition, count: int, near: CoreHint) -> int:
+        """Inside a `step`. Returns the group's number."""
+        number = self.allocator.add_group(self.now(), definition.to_core(), count, near)
+        self.definitions.append(definition)
+        return number
 
     def close(self, status: FinalStatus, diagnostics: str) -> None:
         """Give the workers their grace, and then `finish`. An interrupt cuts the grace short."""
@@ -90,7 +99,8 @@ class Runner(ABC):
             with self.step() as now:
                 self.allocator.close(now, True)
             if not self.wait(have_stopped, None if self.is_virtual else _EXPLAIN_GRACE_AFTER):
-                limit = describe_duration(self.context.policy._to_core().grace)
+                policies = (each.policy or self.context.policy for each in self.definitions)
+                limit = describe_duration(max(policy._to_core().grace for policy in policies))
                 logger.warning("workers have up to %s to stop; Ctrl-C kills them now", limit)
                 self.wait(have_stopped, None)
         finally:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from raddle._core import MAX_WORKERS
 from raddle._core import cluster as core
+from raddle._core.allocator import Quota
 from raddle._core.protocol import Call, Exit, Registration, Reply
 from raddle._core.sim import AskRefused, EmbeddedManager, ManagerSettings
 from raddle.backend.launch import LaunchSpec, WorkerProcess
@@ -188,6 +189,11 @@ class LocalManager:
         """All virtual nodes."""
         with self._changing():
             return self._core.list_nodes()
+
+    def quotas(self) -> list[Quota]:
+        """The limit on processes."""
+        with self._lock:
+            return self._core.quotas()
 
     def allocate(self, call: Call) -> Reply:
         """One heartbeat. What it makes possible is granted at once, and wakes the driver for the next."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from typing import Any, Literal, Self
 
@@ -15,11 +15,15 @@ logger = logging.getLogger("raddle")
 
 _DEFAULT = core.Policy()
 _CEILINGS = {"heartbeat": "idle_heartbeat", "backoff": "max_backoff"}
+_OF_ONE_GROUP = (
+    *("locality_wait", "strategy", "window", "max_failures", "max_attempts", "stable_after"),
+    *("backoff", "max_backoff", "start_limit", "grace", "loss_reason_wait", "gather_for"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """Settings for an `Application`. Times are strings with a unit, or timedeltas; they are kept as timedeltas.
+    """Settings for an `Application` or a group. Times are given with a unit, or as timedeltas, and kept as those.
 
     Attributes:
         locality_wait: How long a worker stays on each rung of the locality ladder.
@@ -42,6 +46,7 @@ class Policy:
         start_limit: How long a worker may take to launch and, if it should, to check in.
         grace: How long a worker that catches SIGTERM has to exit when it is stopped, before it is killed.
         loss_reason_wait: How long after a disconnect the reason is given as unknown.
+        gather_for: How long a gang that is not whole holds its grants, before it gives them back and pauses.
         drain_on_notice: If false, notices are ignored and workers stay until their node goes.
         migrate_for: A worker on a vanishing node is told to migrate this long before it is abandoned, or at once.
         migrate_at: In place of that, when it is told, as a share of the notice.
@@ -70,6 +75,7 @@ class Policy:
     start_limit: Duration = _DEFAULT.start_limit
     grace: Duration = _DEFAULT.grace
     loss_reason_wait: Duration = _DEFAULT.loss_reason_wait
+    gather_for: Duration = _DEFAULT.gather_for
     drain_on_notice: bool = _DEFAULT.drain_on_notice
     migrate_for: Duration = _DEFAULT.drain.migrate_for
     migrate_at: float | None = _DEFAULT.drain.migrate_at
@@ -77,6 +83,12 @@ class Policy:
     short_notice: Duration = _DEFAULT.drain.short_notice
     drain_margin: Duration = _DEFAULT.drain.margin
     forget_after: Duration = _DEFAULT.drain.forget_after
+
+    def __new__(cls, **given: object) -> Self:
+        """Note which settings are given, since one of a group may equal its default and still override."""
+        self = super().__new__(cls)
+        vars(self)["_given"] = tuple(given)
+        return self
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -95,7 +107,7 @@ class Policy:
         """Every setting, as data that `json.dumps` takes and `from_dict` reads back equal."""
         return {
             name: f"{value // timedelta(microseconds=1)}us" if isinstance(value, timedelta) else value
-            for name, value in vars(self).items()
+            for name, value in self._settings().items()
         }
 
     @classmethod
@@ -107,9 +119,23 @@ class Policy:
                 raise InputError(f"a policy has no setting {name!r:.80}; it has {', '.join(known)}")
         return cls(**settings)
 
+    def _settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _over(self, application: Self) -> Self:
+        """The policy of a group that was given this one: its settings, and for the rest the application's."""
+        given = {name: getattr(self, name) for name in vars(self)["_given"]}
+        for name, value in given.items():
+            if name not in _OF_ONE_GROUP and value != getattr(application, name):
+                raise InputError(
+                    f"{name} concerns the whole application, so set it in Application(policy=). "
+                    f"A group's policy can set {', '.join(_OF_ONE_GROUP)}"
+                )
+        return replace(application, **given)
+
     def _to_core(self) -> core.Policy:
         policy = core.Policy()
-        given = vars(self) | {
+        given = self._settings() | {
             "strategy": core.Strategy.__members__[self.strategy],
             "margin": self.drain_margin,
         }

@@ -20,6 +20,7 @@ WorkerState = Literal[
     "disconnected",
     "stopping",
     "succeeded",
+    "failed",
     "ended",
 ]
 Cause = Literal[
@@ -28,6 +29,9 @@ Cause = Literal[
     "launch_failed",
     "start_timeout",
     "over_memory",
+    "time_limit",
+    "port_taken",
+    "peer_ended",
     "preempted",
     "decommissioned",
     "node_lost",
@@ -51,6 +55,8 @@ class Worker:
         site: Its sub-cluster, in a federation.
         container: The resource manager's id for its container, if it has one.
         granted: That container's size, which the manager may have rounded.
+        rank: Its ``RANK`` in this attempt, in a gang.
+        port: The one that it is to listen on: its ``RADDLE_PORT``, or for a gang's rank 0 ``MASTER_PORT``.
     """
 
     name: str
@@ -62,6 +68,8 @@ class Worker:
     site: str
     container: str | None
     granted: Resources | None
+    rank: int | None = None
+    port: int | None = None
 
     @classmethod
     def _from_core(cls, attempt: core.Attempt, state: str, sites: Sequence[str]) -> Self:
@@ -76,6 +84,8 @@ class Worker:
             site=sites[attempt.site] if placed else "",
             container=attempt.container or None,
             granted=Resources.from_amounts(attempt.granted) if placed else None,
+            rank=attempt.rank,
+            port=attempt.port,
         )
 
 
@@ -124,6 +134,8 @@ class Status:
         failures: Those in the window that no node has been charged with.
         failure_limit: The group fails at this many.
         failed: Whether it has.
+        given_up: The workers that have used up their attempts, in a job that keeps going.
+        cancelled: Whether the group has been cancelled.
     """
 
     target: int
@@ -139,6 +151,8 @@ class Status:
     failures: int
     failure_limit: int
     failed: bool
+    given_up: int = 0
+    cancelled: bool = False
 
     @classmethod
     def _from_core(cls, status: core.GroupStatus) -> Self:
@@ -152,6 +166,7 @@ class Status:
     def __str__(self) -> str:
         states = (
             "succeeded",
+            "given_up",
             "ready",
             "starting",
             "pending",
@@ -161,7 +176,8 @@ class Status:
             "stopping",
         )
         counts = [f"{count} {state.replace('_', ' ')}" for state in states if (count := getattr(self, state))]
-        return f"{'failed: ' * self.failed}{', '.join(counts) or 'no workers'} of {self.target}"
+        end = "failed: " * self.failed + "cancelled: " * self.cancelled
+        return f"{end}{', '.join(counts) or 'no workers'} of {self.target}"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from raddle.model.workers import Worker
 from raddle.sim.section import Parser, Section, duration, text, whole
 
 BEHAVIOUR_SETTINGS: dict[str, Parser[Any]] = {
-    **dict.fromkeys(["run_time", "check_in", "exit_on_signal", "confirmed_after"], duration),
+    **dict.fromkeys(
+        ["run_time", "check_in", "exit_on_signal", "exit_without_peer", "confirmed_after"], duration
+    ),
     "exit_code": whole(-1000, 255),
 }
 NEVER_EXITS = "without run_time, since the worker then never exits by itself"
@@ -26,6 +28,8 @@ class Behaviour:
         check_in: When it checks in, without the driver calling `Group.check_in`. It then also disconnects
             when it ends.
         exit_on_signal: How long after a drain's signal it exits, with 143. With None it carries on.
+        exit_without_peer: In a gang, how long after another worker's bad end it exits with 1, as a collective
+            does. With None it carries on.
         confirmed_after: How long its node takes to confirm the launch.
         stdout: What `Group.logs` gives.
         stderr: The same, and the diagnostics of a failure.
@@ -35,6 +39,7 @@ class Behaviour:
     exit_code: int = 0
     check_in: Duration | None = None
     exit_on_signal: Duration | None = None
+    exit_without_peer: Duration | None = None
     confirmed_after: Duration = "0s"
     stdout: str = ""
     stderr: str = ""
@@ -60,9 +65,11 @@ class Launch:
         command: What a real cluster would run.
         env: Its variables, raddle's own included.
         blocks: The indexes of a job's worker's blocks.
+        application: The name of the application that it belongs to.
     """
 
     worker: Worker
     command: Sequence[str]
     env: Mapping[str, str]
     blocks: Sequence[int]
+    application: str = ""

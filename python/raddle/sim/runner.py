@@ -1,6 +1,5 @@
 """Runs an application in virtual time, which moves only while the driver waits."""
 
-from _thread import RLock
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import NoReturn
@@ -19,6 +18,7 @@ from raddle.model.resources import Resources
 from raddle.model.workers import Worker
 from raddle.placement import Explanation
 from raddle.sim.behaviour import Behaviour, Launch
+from raddle.sim.shared_world import SharedWorld
 
 Model = Behaviour | Callable[[Launch], Behaviour]
 
@@ -33,9 +33,9 @@ class SimulatedRunner(Runner):
     """A `Runner` over a simulated world.
 
     Args:
-        lock: The world's, which becomes this runner's.
+        driver: Its number in the world.
         models: By group, and under None for all others. It may change at any time.
-        on_finish: Takes the names of the groups, once the application has ended.
+        on_finish: Is called once the application has ended.
 
     Attributes:
         has_finished: Whether the driver has left the world.
@@ -46,52 +46,51 @@ class SimulatedRunner(Runner):
     def __init__(
         self,
         context: Context,
-        world: core.World,
-        lock: RLock,
+        world: SharedWorld,
+        driver: int,
         models: Mapping[str | None, Model],
-        on_finish: Callable[[list[str]], None],
+        on_finish: Callable[[], None],
     ) -> None:
-        super().__init__(context, dict(world.settings().sites()))
-        self.lock, self.has_finished = lock, False
-        self._world, self._models, self._on_finish = world, models, on_finish
-        self._applications_before = self._applications()
-        self._final_ids: dict[str, str] | None = None
+        self._seed = hash((world.seed, driver)) % 2**64
+        super().__init__(context, dict(world.core.settings().sites()), self._seed)
+        self.lock, self.has_finished = world.lock, False
+        self._world, self._driver, self._models, self._on_finish = world, driver, models, on_finish
         self._changes = 0  # Rises whenever a wait may be over.
-        self._is_in_model = False
+        self._was_connected = False
         self._output: dict[tuple[str, str], Behaviour] = {}
-        self._waiters: list[tuple[Callable[[], bool], timedelta]] = []
 
     def start(self) -> None:
         """Enter the world."""
         idle_heartbeat = self.context.policy._to_core().idle_heartbeat
         with self.lock:
-            self._world.attach(self.allocator, idle_heartbeat, self._behaviour_of)
+            self._world.check_between_steps()
+            self._world.core.attach(self._driver, self.allocator, idle_heartbeat, self._behaviour_of)
+            self._world.listeners[self._driver] = self._take_news
 
     def restart(self, away: timedelta) -> None:
         """Do what a driver's death and `Application.attach` with `resubmit` do to the allocator."""
         with self.step():
             self.check_open()
-            self._check_between_steps()
             records = self.allocator.take_changes(True)
-            self._world.detach()
-            back = self.now() + away
+            self._leave()
             try:
-                while self._world.step(back):
-                    pass
+                self._world.advance(away)
             finally:
                 self.allocator = core_allocator.Allocator(
-                    self.context.policy._to_core(), self._world.settings().sites(), self._log
+                    self.context.policy._to_core(), self._world.core.settings().sites(), self._log, self._seed
                 )
                 for definition, saved in zip(self.definitions, records.groups, strict=True):
                     near = core_hint(definition.blocks, definition.size)
                     self.allocator.add_group(self.now(), definition.to_core(), saved.target, near)
+                    if saved.cancelled:
+                        self.allocator.cancel(self.now(), saved.group)
                 self.allocator.restore(self.now(), [records], True)
                 self.start()
 
     def now(self) -> timedelta:
         """The world's clock."""
         with self.lock:
-            return self._world.now()
+            return self._world.core.now()
 
     def prepare(self, size: Resources, near: Blocks | None) -> None:
         """Simulated hosts have no other names to look up."""
@@ -105,7 +104,7 @@ class SimulatedRunner(Runner):
         """Also put them in the trace."""
         self._changes += 1
         for event in events:
-            self._world.record(event)
+            self._world.core.record(self._driver, event)
         super().publish(events)
 
     def wait(self, done: Callable[[], bool], timeout: timedelta | None) -> bool:
@@ -128,7 +127,7 @@ class SimulatedRunner(Runner):
             with self.lock:
                 if done():
                     return True
-                if not self._step(deadline):
+                if not self._world.step(deadline):
                     return done() or self._time_out(timeout)
 
     async def wait_async(self, done: Callable[[], bool], timeout: timedelta | None) -> bool:
@@ -136,30 +135,28 @@ class SimulatedRunner(Runner):
         import asyncio
 
         waiter = done, self._deadline(timeout)
-        self._waiters.append(waiter)
+        self._world.waiters.append(waiter)
         try:
             while True:
                 await asyncio.sleep(0)
                 with self.lock:
                     if done():
                         return True
-                    if any(_is_over(other) for other, _ in self._waiters if other is not done):
+                    if any(_is_over(other) for other, _ in self._world.waiters if other is not done):
                         continue
-                    if not self._step(min(end for _, end in self._waiters)) and self.now() >= waiter[1]:
+                    if (
+                        not self._world.step(min(end for _, end in self._world.waiters))
+                        and self.now() >= waiter[1]
+                    ):
                         return done() or self._time_out(timeout)
         finally:
-            self._waiters.remove(waiter)
+            self._world.waiters.remove(waiter)
 
     def application_ids(self) -> dict[str, str]:
         """As YARN spells them, with the site's number for its manager's start time."""
-        if self._final_ids is not None:
-            return self._final_ids
-        counts = zip(self.sites, self._applications_before, self._applications(), strict=True)
-        return {
-            site: f"application_{number}_{count:04}"
-            for number, (site, before, count) in enumerate(counts, 1)
-            if count > before
-        }
+        with self.lock:
+            ids = (self._world.core.application_id(self._driver, site) for site in range(len(self.sites)))
+            return {site: id_ for site, id_ in zip(self.sites, ids, strict=True) if id_}
 
     def ui_settings(self) -> Mapping[str, str]:
         """There is no proxy."""
@@ -177,35 +174,28 @@ class SimulatedRunner(Runner):
         with self.lock:
             if self.has_finished:
                 return
-            self._check_between_steps()
-            self._final_ids, self.has_finished = self.application_ids(), True
-            self._world.detach()
+            self._leave()
+            self.has_finished = True
             deadline = self.now() + FINISH_WITHIN
-            while (unreached := self._world.finish()) and self.now() < deadline:
+            while (unreached := self._world.core.finish(self._driver)) and self.now() < deadline:
                 self.wait(lambda: False, _FINISH_AGAIN_AFTER)
             errors = {self.sites[site]: NO_ANSWER for site in unreached}
             self._take_finish(errors)
-        check_finished(errors, self._final_ids)
-        self._on_finish([definition.name for definition in self.definitions])
+        check_finished(errors, self.application_ids())
+        self._on_finish()
 
-    def _applications(self) -> list[int]:
-        with self.lock:
-            return [self._world.applications(site) for site in range(len(self.sites))]
+    def _leave(self) -> None:
+        self._world.check_between_steps()
+        self._world.core.detach(self._driver)
+        del self._world.listeners[self._driver]
 
     def _deadline(self, timeout: timedelta | None) -> timedelta:
         return self.now() + (LONGEST_WAIT if timeout is None else timeout)
 
-    def _check_between_steps(self) -> None:
-        if self._is_in_model:
-            raise InputError("a model runs inside a step: it cannot wait or close, and its faults need at=")
-
-    def _step(self, until: timedelta) -> bool:
-        self._check_between_steps()
-        was_connected = self.allocator.is_connected()
-        stepped = self._world.step(until)
+    def _take_news(self) -> None:
         super().flush()
-        self._changes += not was_connected or self.error is not None  # Neither need come with an event.
-        return stepped
+        self._changes += not self._was_connected or self.error is not None  # Neither need come with an event.
+        self._was_connected = self.allocator.is_connected()
 
     def _time_out(self, timeout: timedelta | None) -> bool:
         return self._give_up() if timeout is None else False
@@ -232,11 +222,13 @@ class SimulatedRunner(Runner):
         if callable(model):
             process = self.context.launch_spec(action)
             worker = Worker._from_core(action.attempt, "starting", self.sites)
-            self._is_in_model = True
+            self._world.is_in_model = True
             try:
-                model = model(Launch(worker, process.command, process.env, action.blocks))
+                model = model(
+                    Launch(worker, process.command, process.env, action.blocks, self.context.submission.name)
+                )
             finally:
-                self._is_in_model = False
+                self._world.is_in_model = False
             if not isinstance(model, Behaviour):
                 raise InputError(f"the model of {definition.name} must return a Behaviour, got {model!r:.80}")
         if model.stdout or model.stderr:

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from raddle._core import MAX_BLOCKS, MAX_NODES, MAX_WORKERS
 from raddle._core import sim as core
+from raddle._core.allocator import GroupKind, GroupSpec
 from raddle.base.arguments import as_path
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
@@ -22,7 +23,7 @@ from raddle.sim.behaviour import BEHAVIOUR_SETTINGS, NEVER_EXITS
 from raddle.sim.faults import constraint, read_fault
 from raddle.sim.policies import read_policy
 from raddle.sim.results import Result
-from raddle.sim.section import Section, duration, flag, number, one_of, plain, resources, text, whole
+from raddle.sim.section import Parser, Section, duration, flag, number, one_of, plain, resources, text, whole
 from raddle.sim.trace import Row, as_table
 from raddle.sim.world import check_seed, read_site, read_world
 
@@ -30,6 +31,7 @@ logger = logging.getLogger("raddle")
 
 VERSION = 1
 
+_OF_JOBS: dict[str, Parser[Any]] = {"together": flag, "keep_going": flag, "time_limit": duration}
 _TASKS = {
     "count": whole(1, MAX_BLOCKS),
     "replicas": whole(1, 100),
@@ -150,7 +152,13 @@ class Scenario:
     def _read_group(self, name: str, group: Section) -> core.GroupPlan:
         is_job = group.get("kind", one_of("job", "service")) == "job"
         group.allow(
-            "kind", "count", "size", "where", "tasks", *BEHAVIOUR_SETTINGS, *([] if is_job else ["targets"])
+            "kind",
+            "count",
+            "size",
+            "where",
+            "tasks",
+            *BEHAVIOUR_SETTINGS,
+            *(_OF_JOBS if is_job else ["targets"]),
         )
         if is_job and ("run_time" in group) == ("tasks" in group):
             group.refuse("a job needs either run_time or tasks")
@@ -163,9 +171,17 @@ class Scenario:
             group.has_no_effect("exit_code", NEVER_EXITS)
         tasks = self._read_tasks(group.section("tasks"), is_job) if "tasks" in group else None
         targets = _read_targets(group.section("targets"), self._duration)
+        spec = GroupSpec(
+            name=name,
+            kind=GroupKind.job if is_job else GroupKind.service,
+            size=dict(DEFAULT_SIZE if size is None else size),
+            constraint=where,
+            checks_in=behaviour.check_in is not None,
+        )
+        group.fill(spec, **_OF_JOBS)
         with group.blamed():
-            amounts = dict(DEFAULT_SIZE if size is None else size)
-            return core.GroupPlan(name, is_job, amounts, where, count, targets, behaviour, tasks)
+            spec.validate()
+        return core.GroupPlan(spec=spec, count=count, targets=targets, behaviour=behaviour, tasks=tasks)
 
     def _read_tasks(self, section: Section, is_job: bool) -> core.TaskSettings:
         parsers = _TASKS if is_job else _TASKS | _SERVICE_TASKS

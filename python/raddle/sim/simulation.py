@@ -4,10 +4,10 @@ import difflib
 import logging
 import re
 import sys
-import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from raddle._core import sim as core
@@ -15,7 +15,7 @@ from raddle._core.cluster import describe_duration
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
 from raddle.base.units import Duration
-from raddle.driver.definition import GroupDefinition
+from raddle.driver.application import Application
 from raddle.driver.errors import WaitTimeoutError
 from raddle.driver.runner import Context, Runner
 from raddle.model.workers import Worker
@@ -24,6 +24,7 @@ from raddle.sim.faults import read_fault
 from raddle.sim.runner import Model, SimulatedRunner
 from raddle.sim.script import FaultScript
 from raddle.sim.section import Section, duration, flag, one_of, text
+from raddle.sim.shared_world import SharedWorld
 from raddle.sim.trace import EVENTS, Row, Table, as_table
 from raddle.sim.world import Sites, check_seed, read_world, sites_of
 
@@ -35,7 +36,7 @@ class Simulation(FaultScript):
     """A cluster in virtual time, as ``Application(name, on=Simulation(8))``. No command is run.
 
     Time moves only inside the driver's waits and `advance`, and callbacks run there too. The same seed and
-    the same calls give the same run. It serves one application at a time.
+    the same calls give the same run. Applications that are open at once compete for its nodes, in one queue.
 
     Args:
         nodes: How many, named ``node1`` and so on; a `Cluster`; a `Site`; or, for a federation, those by name.
@@ -59,20 +60,21 @@ class Simulation(FaultScript):
         times = {"launch_time": launch_time, "node_heartbeat": node_heartbeat, "master_expiry": master_expiry}
         settings = read_world(sites_of(nodes), Section(times))
         self._seed, self._keeps_trace = check_seed(seed), flag(trace, "trace")
-        self._world = core.World(settings, self._seed, self._keeps_trace)
-        self._lock = threading.RLock()  # Guards the world, whose steps release the GIL.
+        self._world = SharedWorld(core.World(settings, self._seed, self._keeps_trace), self._seed)
+        self._lock = self._world.lock
         self._sites = [name for name, _ in settings.sites()]
         self._models: dict[str | None, Model] = {}
         self._unmet: dict[str, str] = {}  # Who gave each name that no group has had yet.
         self._groups_met: set[str] = set()
-        self._driver: SimulatedRunner | None = None
+        self._drivers: list[SimulatedRunner] = []
+        self._checked = 0  # How many of them had ended when the names were last checked.
         self._rows: list[Row] = []
 
     @property
     def now(self) -> timedelta:
         """The virtual time, from 0."""
         with self._lock:
-            return self._world.now()
+            return self._world.core.now()
 
     @property
     def trace(self) -> Table:
@@ -104,14 +106,7 @@ class Simulation(FaultScript):
 
     def advance(self, by: Duration) -> None:
         """Let so much time pass."""
-        span = duration(by, "by")
-        if self._driver is not None:
-            self._driver.wait(lambda: False, span)
-            return
-        with self._lock:
-            end = self.now + span
-            while self._world.step(end):
-                pass
+        self._world.advance(duration(by, "by"))
 
     async def advance_async(self, by: Duration) -> None:
         """`advance`, letting other tasks run meanwhile."""
@@ -129,26 +124,44 @@ class Simulation(FaultScript):
                 f"the condition was still false after {describe_duration(limit or timedelta())}"
             )
 
-    def restart_driver(self, *, away: Duration = "0s") -> None:
+    def restart_driver(self, application: Application | None = None, *, away: Duration = "0s") -> None:
         """The driver dies now, and after `away` takes over again as ``attach(resubmit=True)`` would.
 
-        The time passes in this call. The `Application` object carries on, knowing only what its journal held.
+        The time passes in this call. The `Application` object carries on, knowing only what its journal held. It
+        need be named only if several are open.
         """
-        self._present_driver().restart(duration(away, "away"))
+        drivers = [
+            each
+            for each in self._drivers
+            if application is None or each is getattr(application, "_runner", None)
+        ]
+        if application is not None and not drivers:
+            raise InputError(
+                f"restart_driver takes an application of this simulation, got {application!r:.80}"
+            )
+        drivers = (
+            [each for each in drivers if not each.has_finished] or drivers[-1:] or [self._present_driver()]
+        )
+        if len(drivers) > 1:
+            raise InputError("several applications are open: name the one whose driver is to restart")
+        drivers[0].restart(duration(away, "away"))
 
     def __repr__(self) -> str:
         return f"<Simulation with seed {self._seed}, at {describe_duration(self.now)}>"
 
     def _runner(self, context: Context) -> Runner:
-        if self._driver is not None and not self._driver.has_finished:
-            raise InputError("a simulation serves one application at a time: close the other first")
-        self._read_trace()  # Its rows name groups by their numbers in the last application.
         with self._lock:
-            self._driver = SimulatedRunner(context, self._world, self._lock, self._models, self._check_names)
-        return self._driver
+            self._drivers.append(
+                SimulatedRunner(context, self._world, len(self._drivers), self._models, self._check_names)
+            )
+            return self._drivers[-1]
 
-    def _check_names(self, groups: Sequence[str]) -> None:
-        """An application has ended. A name that fits none of its groups is a slip, or meant for a later one."""
+    def _check_names(self) -> None:
+        """An application has ended. A name that fits no group so far is a slip, or meant for a later one."""
+        if not all(driver.has_finished for driver in self._drivers[self._checked :]):
+            return
+        groups = [each.name for driver in self._drivers[self._checked :] for each in driver.definitions]
+        self._checked = len(self._drivers)
         self._groups_met.update(groups)
         for name, giver in list(self._unmet.items()):
             del self._unmet[name]
@@ -163,17 +176,21 @@ class Simulation(FaultScript):
             logger.warning("%s; the application had %s", message, ", ".join(groups) or "none")
 
     def _present_driver(self) -> SimulatedRunner:
-        if self._driver is None:
+        if not self._drivers:
             raise InputError("the simulation has no application yet: make one with Application(name, on=...)")
-        return self._driver
+        return self._drivers[-1]
 
     def _read_trace(self) -> None:
-        definitions: Sequence[GroupDefinition] = () if self._driver is None else self._driver.definitions
-        groups = [definition.name for definition in definitions]
+        @cache
+        def names_of(driver: int) -> tuple[list[str], str]:
+            if driver < 0:
+                return [], ""
+            runner = self._drivers[driver]
+            return [definition.name for definition in runner.definitions], runner.context.submission.name
+
         with self._lock:
-            self._rows += (
-                Row._from_core(row, self._sites, groups) for row in self._world.trace(len(self._rows))
-            )
+            rows = self._world.core.trace(len(self._rows))
+            self._rows += (Row._from_core(row, self._sites, *names_of(row.driver)) for row in rows)
 
     def _fault(self, kind: str, /, **settings: Any) -> None:
         for key in {"hosts", "workers"} & settings.keys():
@@ -185,14 +202,14 @@ class Simulation(FaultScript):
         if "kind" in settings:
             raise InputError(f"{kind} takes no kind")
         section = Section({"kind": kind, **settings}, path=kind)
-        fault = read_fault(section, self._world.settings(), self.now)
+        fault = read_fault(section, self._world.core.settings(), self.now)
         if (at := section.get("at", duration)) is not None and at < self.now:
             logger.warning("%s: at counts from 0, and has passed, so the fault comes now: %r", kind, self)
         if at is not None or fault.every:
             names = (name for name in fault.workers if not name.startswith("container_"))
             self._unmet |= dict.fromkeys(names, kind)
-        hit_before = self._world.tally().faults
-        self._world.schedule(fault)
+        hit_before = self._world.core.tally().faults
+        self._world.core.schedule(fault)
         if at is not None:
             return
         self.advance(timedelta(0))
@@ -200,7 +217,7 @@ class Simulation(FaultScript):
             fault.workers
             and fault.count != 0
             and not fault.every
-            and self._world.tally().faults == hit_before
+            and self._world.core.tally().faults == hit_before
         ):
             raise InputError(f"{kind}: no running worker matches {', '.join(fault.workers)}")
 

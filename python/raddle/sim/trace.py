@@ -26,6 +26,7 @@ class Row(NamedTuple):
         asked: Afterwards, the containers that the managers have yet to grant.
         running: The processes alive.
         ready: Those of them that the driver would give work.
+        application: The name of the application that it concerns, in a `Simulation`.
     """
 
     time: float
@@ -39,6 +40,7 @@ class Row(NamedTuple):
     asked: int
     running: int
     ready: int
+    application: str = ""
 
     def __str__(self) -> str:
         count = str(self.containers) if self.event in ("asked", "cancelled") else ""
@@ -46,11 +48,13 @@ class Row(NamedTuple):
         return f"{self.time:10.3f}  {' '.join(filter(None, parts))}"
 
     @classmethod
-    def _from_core(cls, row: core.TraceRow, sites: Sequence[str], groups: Sequence[str]) -> Self:
+    def _from_core(
+        cls, row: core.TraceRow, sites: Sequence[str], groups: Sequence[str], application: str = ""
+    ) -> Self:
         group = row.worker.rpartition("-")[0] or (groups[row.group] if 0 <= row.group < len(groups) else "")
         subject = group, row.worker, sites[row.site], row.host
         levels = row.asked, row.running, row.ready
-        return cls(row.time.total_seconds(), row.event, *subject, row.detail, row.count, *levels)
+        return cls(row.time.total_seconds(), row.event, *subject, row.detail, row.count, *levels, application)
 
 
 def as_table(rows: Sequence[Row]) -> Table:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from raddle._core.cluster import Node
+from raddle._core.allocator import Quota
+from raddle._core.cluster import Node, SiteRules
 from raddle._core.protocol import Call, Exit, Registration, Reply
 from raddle.backend.launch import LaunchSpec
 from raddle.backend.manager import FinalStatus, Stream, Submission
@@ -18,6 +19,7 @@ from raddle.hadoop.tokens import Token
 from raddle.yarn.client import Client
 from raddle.yarn.master import Master, MasterSpec
 from raddle.yarn.pool import MasterPool
+from raddle.yarn.queues import read_quotas
 from raddle.yarn.settings import Settings
 from raddle.yarn.staging import Staging
 
@@ -50,6 +52,7 @@ class YarnManager:
         self._ending, self._updating, self._remembering = (threading.Lock() for _ in range(3))
         self._attaching: dict[str, Any] = {}  # The application's id and the master's token.
         self._master: Master | None = None
+        self._rules = SiteRules()
         if submission.remembered is not None:
             self._attach(submission.remembered)
 
@@ -66,6 +69,7 @@ class YarnManager:
                 self._pool.launch(_KEY, replace(self._spec, shipment=self._staging.to_submit), application_id)
                 self._master = self._pool[_KEY]
             registration = self._pool.register(_KEY)
+            self._rules = registration.rules
             self._staging.keep_tokens_up()
             return registration
         except ApplicationEndedError:
@@ -80,6 +84,12 @@ class YarnManager:
     def list_nodes(self) -> list[Node]:
         """All nodes, one for each host."""
         return [node._to_core() for node in self._launched().list_nodes()]
+
+    def quotas(self) -> list[Quota]:
+        """Those of the queue that the application has landed in, and of its user there."""
+        with contextlib.closing(Client(self._settings)) as client:
+            queue = client.status(self.application_id or "").queue
+        return [Quota(**quota._asdict()) for quota in read_quotas(self._settings, queue, self._rules)]
 
     def allocate(self, call: Call) -> Reply:
         """One heartbeat."""

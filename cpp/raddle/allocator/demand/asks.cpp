@@ -221,8 +221,7 @@ class Shaper {
       return {Shape::Form::kListed, total, std::move(prospect.hosts), std::move(prospect.racks)};
     Shape shape{.total = total};
     const auto fresh = total - demand_.owed(&destination);
-    if (demand_.context.policy.strategy == Strategy::kSpark && fresh > 0)
-      prefer_as_spark(shape, prospect, fresh);
+    if (demand_.policy().strategy == Strategy::kSpark && fresh > 0) prefer_as_spark(shape, prospect, fresh);
     return shape;
   }
 

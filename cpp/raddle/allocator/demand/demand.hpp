@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "raddle/allocator/demand/block_shares.hpp"
@@ -40,6 +41,14 @@ struct Demand {
   std::map<NodeId, std::deque<BlockId>> unfinished_on;
   std::uint64_t unfinished_layout = 0;
 
+  /// Whether a gang could be whole, for one usable_version() of the nodes.
+  struct Fit {
+    std::optional<std::uint64_t> version;
+    std::optional<std::string> why_never;
+    std::vector<NodeId> excluded;  ///< For failures, if it fits only with some of them.
+  };
+  mutable Fit fit;
+
   void set_near(Near near) {
     if (!needs.set_near(std::move(near))) return;
     shares.assign({});
@@ -48,6 +57,7 @@ struct Demand {
   }
 
   [[nodiscard]] const Cluster& cluster() const { return nodes.cluster(); }
+  [[nodiscard]] const Policy& policy() const { return group.policy(); }
   [[nodiscard]] bool needs_plan() const { return planned_members != group.members_version(); }
   [[nodiscard]] bool is_server_side() const { return needs.judging().server_side; }
   [[nodiscard]] const Worker& worker(WorkerIndex index) const { return group.workers().at(index); }

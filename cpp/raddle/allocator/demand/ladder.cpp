@@ -83,7 +83,7 @@ std::vector<RackId> data_racks(const Demand& demand, WorkerIndex worker, const C
 class Ladder {
  public:
   Ladder(Demand& demand, Openings& openings)
-      : demand_(demand), openings_(openings), policy_(demand.context.policy), now_(demand.context.now) {}
+      : demand_(demand), openings_(openings), policy_(demand.policy()), now_(demand.context.now) {}
 
   void file(WorkerIndex worker) {
     Wait& wait = demand_.waiting.unfile(worker);

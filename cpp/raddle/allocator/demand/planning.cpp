@@ -147,7 +147,7 @@ void plan_spread(Demand& demand, const Openings& openings, bool afresh) {
 
   PlanRequest request = beside_the_rest(demand, openings);
   const auto has_failed = [&](WorkerIndex worker) { return !demand.worker(worker).record.failed_on.empty(); };
-  if (demand.context.policy.health.exclude_on_failure && std::ranges::any_of(workers, has_failed))
+  if (demand.policy().health.exclude_on_failure && std::ranges::any_of(workers, has_failed))
     request.ruled_out.push_back({demand.suspects, {ReasonKind::kExcluded}});
   const auto shares = shares_of_sites(demand, openings, static_cast<std::int32_t>(workers.size()));
   auto next = workers.begin();
@@ -240,7 +240,7 @@ void plan(Demand& demand, const Openings& openings) {
         demand.group.spec().name);
   }
   const ReplicaIndex* replicas = afresh ? needs.replicas() : nullptr;
-  if (demand.context.policy.strategy == Strategy::kSpark) {
+  if (demand.policy().strategy == Strategy::kSpark) {
     if (replicas != nullptr) deal_blocks(demand, replicas->block_count());
     return;
   }
@@ -285,7 +285,7 @@ std::vector<WorkerIndex> least_needed(const Demand& demand) {
   const auto surplus = -group.shortfall();
   const Progress rank = order[surplus - 1].first;
   if (rank >= Progress::kTroubled && group.target() > 0 && order[surplus].first == rank &&
-      demand.context.policy.strategy == Strategy::kPlan) {
+      demand.policy().strategy == Strategy::kPlan) {
     const auto equals = std::ranges::equal_range(order, rank, {}, &Ranked::first);
     auto kept = worth_keeping(demand, equals, {equals.end(), order.end()});
     std::set<WorkerIndex> keepers;

@@ -48,7 +48,20 @@ void note_workers(const Demand& demand, std::vector<std::string>& notes) {
   note(status.asked, "asked for");
   note(near_data, "waiting for a place near the data");
   note(avoiding, "staying away from hosts with recent failures");
-  note(status.backing_off, "backing off after a failure");
+  const auto& gang = demand.group.gang();
+  const Time now = demand.context.now;
+  if (gang && now < gang->pauses_until()) {
+    notes.push_back(
+        fmt::format("The gang was not whole within {}, so it gave back what it held. It asks again in {}.",
+                    describe(demand.policy().gather_for), describe(gang->pauses_until() - now)));
+  } else {
+    note(status.backing_off, "backing off after a failure");
+  }
+  if (gang && gang->held() > 0) {
+    note(gang->held(), fmt::format("granted, and held unlaunched for up to {} more, until the gang is whole",
+                                   describe(gang->gathers_until() - now)));
+  }
+  note(status.given_up, "out of attempts");
   note(status.starting, demand.group.spec().checks_in ? "starting, and yet to check in" : "starting");
   if (demand.group.is_job()) note(status.stopping, "waiting for the last attempt to end");
   if (status.failures > 0) {
@@ -86,11 +99,13 @@ GroupStatus status_of(const Demand& demand) {
           .disconnected = group.count(kDisconnected),
           .stopping = group.count(kStopping),
           .succeeded = static_cast<std::int32_t>(group.succeeded().size()),
+          .given_up = group.count(kFailed),
           .asked = demand.owed(),
           .failures = static_cast<std::int32_t>(group.failures().counted().size()),
           .failure_limit = group.failures().limit(),
           .obstacle = demand.obstacle,
-          .failed = group.failure().has_value()};
+          .failed = group.failure() && !group.is_cancelled(),
+          .cancelled = group.is_cancelled()};
 }
 
 Locality locality_reached(const Demand& demand) {
@@ -132,7 +147,10 @@ Locality locality_reached(const Demand& demand) {
 Explanation explain(const Demand& demand) {
   const Group& group = demand.group;
   const Cluster& cluster = demand.cluster();
-  Explanation explanation{.wanted = group.target(), .placed = group.placed(), .nodes = cluster.size()};
+  Explanation explanation{.wanted = group.target(),
+                          .placed = group.placed() + group.count(WorkerState::kFailed) +
+                                    (group.gang() ? group.gang()->held() : 0),
+                          .nodes = cluster.size()};
   auto& notes = explanation.notes;
   if (group.failure()) {
     notes.push_back(*group.failure());
@@ -144,7 +162,9 @@ Explanation explain(const Demand& demand) {
     if (awaits_unseen_nodes(demand)) {
       notes.emplace_back("The resource manager has yet to say what some of the nodes offer.");
     } else {
-      if (auto sizes = never_fits(cluster, group.spec().size)) notes.push_back(std::move(*sizes));
+      auto never = never_fits(cluster, group.spec().size);
+      if (!never && demand.obstacle == Obstacle::kNeverFits) never = why_gang_never_fits(demand);
+      if (never) notes.push_back(std::move(*never));
       for (auto& unmet : unmet_tests(cluster, group.spec().constraint)) notes.push_back(std::move(unmet));
     }
     for (SiteId site = 0; site < std::ssize(demand.sessions); ++site) note_site(demand, site, notes);

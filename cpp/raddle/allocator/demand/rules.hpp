@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "raddle/allocator/demand/openings.hpp"
@@ -50,11 +51,15 @@ std::optional<WorkerIndex> match(Demand& demand, const Offer& offer);
 /// Why a group that has no eligible node cannot expect one, or kNone if waiting may help.
 Obstacle find_obstacle(const Demand& demand);
 
+/// Why a gang would not be whole even if it had the cluster to itself. None if it would, or if that is not
+/// known.
+std::optional<std::string> why_gang_never_fits(const Demand& demand);
+
 /// Whether nodes that are known only by name, as after a take-over, may yet turn out to suit the group.
 bool awaits_unseen_nodes(const Demand& demand);
 
-/// Failures never exclude a group's last node, nor the last to which a missing worker could go. Returns the
-/// one to let back in, if they have.
+/// Failures never exclude a group's last node, nor the last to which a missing worker could go, nor one
+/// without which a gang cannot be whole. Returns the one to let back in, if they have.
 std::optional<NodeId> node_to_pardon(const Demand& demand);
 
 // What the driver is told when it asks how a group is doing.

@@ -71,4 +71,9 @@ Judging Visibility::add(const GroupSpec& spec) {
   return judging;
 }
 
+void Visibility::remove(const std::string& group) {
+  placed_by_us_.erase(group);
+  std::erase_if(watchers_, [&](const auto& entry) { return entry.second == group; });
+}
+
 }  // namespace raddle::allocation

@@ -24,6 +24,7 @@ class Visibility {
   /// Throws InputError, and changes nothing, if an earlier group keeps both sides from judging the
   /// constraint.
   Judging add(const GroupSpec& spec);
+  void remove(const std::string& group);
 
  private:
   std::set<std::string> placed_by_us_;

@@ -12,13 +12,13 @@ void unindex(Index& index, const Key& key, WorkerIndex worker) {
 
 }  // namespace
 
-void WaitList::add(WorkerIndex worker, Time now, bool is_retry) {
+void WaitList::add(WorkerIndex worker, Time now, bool is_retry, NodeId host) {
   if (waits_.empty()) since_ = now;
   const auto before = waits_.size();
-  waits_.emplace_hint(waits_.end(), worker, Wait{.since = now});
+  waits_.emplace_hint(waits_.end(), worker, Wait{.since = now, .host = host});
+  if (is_retry && retries_.insert(worker).second) ++version_;
   if (waits_.size() == before) return;
   unfiled_.insert(unfiled_.end(), worker);
-  if (is_retry) retries_.insert(worker);
   ++version_;
 }
 

@@ -36,8 +36,9 @@ class WaitList {
  public:
   using Workers = std::set<WorkerIndex>;
 
-  /// Each does nothing if it is so already.
-  void add(WorkerIndex worker, Time now, bool is_retry);
+  /// `host` is where to ask first. A worker that waits already can only become a retry.
+  void add(WorkerIndex worker, Time now, bool is_retry, NodeId host = kNoNode);
+
   void remove(WorkerIndex worker);
 
   /// It is unfiled again by advance() at `until`.

@@ -29,6 +29,17 @@ void Nodes::set_rules(SiteId site, SiteRules rules) {
   cluster_.set_site(rules);
 }
 
+void Nodes::set_quotas(SiteId site, std::vector<Quota> quotas) {
+  const std::string& name = cluster_.sites()[site].name;
+  standings_ +=
+      std::erase_if(quotas_, [&](const Quota& quota) { return quota.site == name; }) + quotas.size();
+  for (Quota& quota : quotas) {
+    quota.site = name;
+    quota.used.clear();
+    quotas_.push_back(std::move(quota));
+  }
+}
+
 void Nodes::set_reachable(SiteId site, bool reachable) {
   if (reachable_[site] != reachable) ++standings_;
   reachable_[site] = reachable;
@@ -45,7 +56,8 @@ void Nodes::take_reports(SiteId site, std::vector<Node> reports, bool is_first,
     if (id) {
       update(*id, std::move(node));
     } else {
-      id = add(site, std::move(node), suspects);
+      // The first listing's dead keep their ids, or the hosts after them would take those at once.
+      id = is_first ? cluster_.set_node(std::move(node)) : add(site, std::move(node), suspects);
     }
     assumed_.erase(*id);
     if (before != NodeState::kRunning || cluster_.state(*id) != before) follow_state(*id, before);

@@ -9,6 +9,7 @@
 
 #include "raddle/allocator/context.hpp"
 #include "raddle/cluster/tags.hpp"
+#include "raddle/placement/quota.hpp"
 #include "raddle/placement/room.hpp"
 
 namespace raddle::allocation {
@@ -29,6 +30,7 @@ class Nodes {
   Nodes(Context& context, const std::vector<SiteSpec>& sites);
 
   void set_rules(SiteId site, SiteRules rules);
+  void set_quotas(SiteId site, std::vector<Quota> quotas);
   void set_reachable(SiteId site, bool reachable);
 
   /// Takes what a manager says of nodes. The ids of `suspects` are not given to new hosts.
@@ -77,6 +79,7 @@ class Nodes {
   [[nodiscard]] std::set<std::string> blacklist(SiteId site) const;
 
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] const std::vector<Quota>& quotas() const { return quotas_; }
   [[nodiscard]] const TagCounts& tags() const { return tags_; }
   [[nodiscard]] const NodeHealth& health() const { return health_; }
   [[nodiscard]] Timeline timeline(NodeId node) const { return drains_.timeline(node); }
@@ -115,6 +118,7 @@ class Nodes {
   Cluster cluster_;
   TagCounts tags_{.others_visible = false};  // Only groups that have containers have a column.
   std::vector<bool> reachable_;              // By site.
+  std::vector<Quota> quotas_;                // As if nothing were used.
   std::set<NodeId> assumed_;
   std::set<NodeId> unlisted_;  // They count as gone only because a listing has left them out.
   std::set<NodeId> decommissioning_;

@@ -58,33 +58,34 @@ bool is_of_node(DrainReason reason) { return cause_of_leaving(reason) == Cause::
 
 }  // namespace
 
-Container::Container(const Context& context, const GroupSpec& spec, Attempt attempt, NodeId node)
-    : context_(context), spec_(spec), attempt_(std::move(attempt)), node_(node) {}
+Container::Container(const Context& context, const Policy& policy, const GroupSpec& spec, Attempt attempt,
+                     NodeId node)
+    : context_(context), policy_(policy), spec_(spec), attempt_(std::move(attempt)), node_(node) {}
 
 void Container::enter(Phase phase) {
   if ((kTransitions.at(static_cast<std::size_t>(phase_)) & one_of(phase)) == 0) {
     throw std::logic_error(fmt::format("{} cannot go from phase {} to {}", attempt_.container,
                                        static_cast<int>(phase_), static_cast<int>(phase)));
   }
-  const Policy& policy = context_.policy;
   if (phase_ == kGrace && phase != kEnded) outcome_.value().handed_over = false;  // Its grace was cut short.
   phase_ = phase;
   phase_since_ = heard_at_ = context_.now;
   if (orders_.action == Action::Kind::kLaunch) orders_.action.reset();
+  if (phase == kRunning && spec_.time_limit) runs_until_ = after(context_.now, *spec_.time_limit);
   if (phase == kQueued) {
     orders_.action = Action::Kind::kLaunch;
     limit_ = kNever;  // Time in our own queue is nobody's failure.
   } else if (phase == kLaunching || (phase < kGrace && limit_ == kNever)) {
-    limit_ = after(context_.now, policy.start_limit);
+    limit_ = after(context_.now, policy_.start_limit);
   } else if (phase == kReleasing) {
     orders_.release = true;
     limit_ = after(context_.now, kConfirmEndWithin);
   } else if (phase == kLingering) {
-    limit_ = after(context_.now, policy.give_up_after.value_or(kLongestLingering));
+    limit_ = after(context_.now, policy_.give_up_after.value_or(kLongestLingering));
     ask_node();
   } else if (phase == kGrace || phase == kKilling) {
-    limit_ = after(context_.now, phase == kGrace ? policy.grace : kConfirmEndWithin);
-    if (phase == kGrace && drain_) limit_ = std::min(limit_, drain_->deadline);
+    limit_ = after(context_.now, phase == kGrace ? policy_.grace : kConfirmEndWithin);
+    if (phase == kGrace && drain_ && !drain_->is_shared) limit_ = std::min(limit_, drain_->deadline);
     ask_node();
   }
 }
@@ -101,7 +102,7 @@ void Container::begin_ending(const Outcome& outcome, Phase phase) {
 void Container::linger(const Outcome& outcome) {
   if (phase_ >= kLingering) return;
   if (!may_have_process()) return end(outcome_.value_or(outcome));
-  if (!outcome_) outcome_ = outcome;
+  if (!outcome_ || is_stopped_for_peer()) outcome_ = outcome;
   if (!outcome_->status) outcome_->status = outcome.status;
   enter(kLingering);
 }
@@ -111,6 +112,9 @@ void Container::end(const Outcome& outcome) {
   // The answer to a launch can lose the race against a quick exit.
   if (may_have_process() && outcome.status.value_or(-1) >= 0) process_ = Process::kStarted;
   outcome_ = outcome;
+  // The peers of a worker on a dead node fail minutes before the manager misses the node.
+  if (is_stopped_for_peer() && answer_ == Answer::kSilence && outcome.status.value_or(-1) < 0)
+    outcome_->cause = Cause::kNodeLost;
   orders_.action.reset();
   enter(kEnded);
 }
@@ -130,14 +134,19 @@ void Container::ask_node_later() {
 
 void Container::adopt(const SavedWorker& saved) {
   attempt_.number = saved.attempts - 1;
+  attempt_.rank = saved.rank;
+  attempt_.port = saved.port;
   process_ = saved.launched ? Process::kStarted : Process::kPossible;
   if (saved.ready) ready_since_ = context_.now;
   told_ = {.started = saved.launched, .ready = saved.launched && saved.ready};
   enter(saved.launched ? kRunning : kInDoubt);
 }
 
-void Container::launch(std::int32_t attempt) {
+void Container::launch(std::int32_t attempt, std::optional<std::int32_t> rank,
+                       std::optional<std::int32_t> port) {
   attempt_.number = attempt;
+  attempt_.rank = rank;
+  attempt_.port = port;
   enter(kQueued);
 }
 
@@ -147,13 +156,41 @@ void Container::give_back() {
 }
 
 Cause Container::cause_of_stop() const {
-  return drain_ ? cause_of_leaving(drain_->reason) : Cause::kKilledByUs;
+  if (!drain_) return Cause::kKilledByUs;
+  return drain_->is_shared ? Cause::kPeerEnded : cause_of_leaving(drain_->reason);
 }
 
 void Container::stop(bool may_hand_over) {
-  const bool is_let_go = may_hand_over && drain_ && drain_->is_announced;
+  const bool is_let_go = may_hand_over && warning();
   begin_ending({.cause = is_let_go ? cause_of_stop() : Cause::kKilledByUs, .handed_over = is_let_go},
-               context_.policy.grace > Duration::zero() ? kGrace : kKilling);
+               stopping_phase());
+}
+
+void Container::stop_for_peer() {
+  if (is_ending()) return;
+  const bool is_let_go = warning().has_value();
+  begin_ending({.cause = is_let_go ? cause_of_stop() : Cause::kPeerEnded, .handed_over = is_let_go},
+               stopping_phase());
+  // One that is still saving keeps the time that its warning gave it. A preemption's gives none.
+  if (phase_ == kGrace && drain_ && drain_->is_announced && drain_->reason != DrainReason::kPreemption)
+    limit_ = std::max(limit_, std::min(drain_->deadline, after(context_.now, policy_.drain.migrate_for)));
+}
+
+void Container::share(const std::optional<Warning>& warning) {
+  if (is_ending()) return;
+  if (drain_ && !drain_->is_shared) {
+    drain_->is_announced = drain_->is_announced || warning;
+  } else if (warning) {
+    drain_ = {
+        .reason = warning->reason, .deadline = warning->deadline, .is_announced = true, .is_shared = true};
+  } else {
+    drain_.reset();
+  }
+}
+
+std::optional<Container::Warning> Container::warning() const {
+  if (!drain_ || !drain_->is_announced || drain_->is_shared) return std::nullopt;
+  return Warning{drain_->reason, drain_->deadline};
 }
 
 void Container::acknowledge() {
@@ -177,7 +214,7 @@ void Container::disconnect() { disconnected_at_ = std::min(disconnected_at_, con
 
 /// Starts a drain, or makes it more urgent.
 void Container::begin_drain(DrainReason reason, Time deadline) {
-  if (!drain_) drain_ = Drain{reason};
+  if (!drain_ || drain_->is_shared) drain_ = Drain{reason};
   if (drain_->reason != DrainReason::kRequested) drain_->reason = reason;
   drain_->deadline = std::min(drain_->deadline, deadline);
 }
@@ -189,9 +226,9 @@ void Container::drain(Time deadline) {
 }
 
 void Container::follow(const Timeline& timeline) {
-  if (is_ending() || !context_.policy.drain_on_notice) return;
+  if (is_ending() || !policy_.drain_on_notice) return;
   if (timeline.phase == DrainPhase::kInService) {
-    if (drain_ && is_of_node(drain_->reason)) drain_.reset();
+    if (drain_ && !drain_->is_shared && is_of_node(drain_->reason)) drain_.reset();
     return;
   }
   if (phase_ == kHeld) return give_back();
@@ -199,7 +236,7 @@ void Container::follow(const Timeline& timeline) {
     const bool vanishes = timeline.kind == NoticeKind::kVanishing;
     begin_drain(vanishes ? DrainReason::kNodeVanishing : DrainReason::kNodeDraining, timeline.abandon_at);
   }
-  if (!drain_) return;
+  if (!drain_ || drain_->is_shared) return;
   if (timeline.phase == DrainPhase::kMigrating) drain_->is_announced = true;
   if (timeline.phase >= DrainPhase::kAbandoned) begin_ending({.cause = Cause::kDecommissioned}, kKilling);
 }
@@ -235,6 +272,7 @@ bool Container::launch_failed(const std::string& message, bool stale) {
     enter(kQueued);
     return false;
   }
+  if (is_stopped_for_peer() && !drain_) outcome_ = {.cause = Cause::kLaunchFailed, .diagnostics = message};
   // A launch that timed out may have started a process, so the container is not forgotten yet.
   begin_ending({.cause = drain_ ? cause_of_stop() : Cause::kLaunchFailed, .diagnostics = message},
                kReleasing);
@@ -247,18 +285,20 @@ void Container::node_answered(const std::optional<Exit>& exit, bool node_is_leav
   if (exit && (phase_ == kLingering || exit->status != exit_status::kAborted))
     return end(outcome_of(*exit, node_is_leaving));
   heard_at_ = context_.now;
+  answer_ = exit ? Answer::kNone : Answer::kRunning;
   ask_node_later();
 }
 
 void Container::node_is_silent(bool node_is_dead) {
+  answer_ = Answer::kSilence;
   if (phase_ == kLingering && (node_is_dead || after(heard_at_, kNodeSilence) <= context_.now))
     return end(outcome_.value());
   ask_node_later();
 }
 
 void Container::warn_of_preemption() {
-  if (!context_.policy.drain_on_notice || is_ending() || phase_ == kHeld) return;
-  if (!drain_) drain_ = Drain{DrainReason::kPreemption};
+  if (!policy_.drain_on_notice || is_ending() || phase_ == kHeld) return;
+  if (!drain_ || drain_->is_shared) drain_ = Drain{DrainReason::kPreemption};
   drain_->lapses_at = after(context_.now, kPreemptionWarningLasts);
   drain_->is_announced = true;
 }
@@ -275,7 +315,8 @@ Cause Container::cause_of(std::int32_t status, bool node_is_leaving) const {
   if (status == 0 && spec_.kind == GroupKind::kJob) return Cause::kSucceeded;
   if (status == kPreempted) return Cause::kPreempted;
   if (status == kOverPhysicalMemory || status == kOverVirtualMemory) return Cause::kOverMemory;
-  if (drain_) return cause_of_stop();
+  if (status == kPortTaken && attempt_.port) return Cause::kPortTaken;
+  if (drain_ && !(drain_->is_shared && status == kAborted)) return cause_of_stop();
   if (signalled_for_ && status == kAfterSigterm) return cause_of_leaving(*signalled_for_);
   switch (status) {
     case 0:  // A service that quits as soon as it starts is broken, whatever its exit code.
@@ -297,11 +338,18 @@ Cause Container::cause_of(std::int32_t status, bool node_is_leaving) const {
   }
 }
 
+/// Whether a container that we were ending got its exit status from something else.
+bool Container::is_its_own(std::int32_t status) const {
+  if (status == exit_status::kAborted) return phase_ < kReleasing;
+  if (status < 0) return status != exit_status::kKilledByMaster;
+  return status != exit_status::kAfterSigterm && answer_ != Answer::kRunning;
+}
+
 Outcome Container::outcome_of(const Exit& exit, bool node_is_leaving) const {
   Outcome outcome{cause_of(exit.status, node_is_leaving), exit.status, exit.diagnostics};
   // A job's worker that finished before our stop reached it has done its work all the same.
   if (outcome.cause == Cause::kSucceeded && spec_.kind == GroupKind::kJob) return outcome;
-  if (outcome_) {
+  if (outcome_ && !(is_stopped_for_peer() && is_its_own(exit.status))) {
     outcome = {outcome_->cause, outcome_->status.value_or(exit.status),
                outcome_->diagnostics.empty() ? exit.diagnostics : outcome_->diagnostics};
   }
@@ -338,24 +386,24 @@ void Container::lose_track() {
 }
 
 Time Container::loss_deadline() const {
-  return told_.ended ? kNever : after(disconnected_at_, context_.policy.loss_reason_wait);
+  return told_.ended ? kNever : after(disconnected_at_, policy_.loss_reason_wait);
 }
 
 /// When a drain ends by itself. One that follows a node's timeline does not.
 Time Container::drain_deadline() const {
-  if (!drain_ || is_of_node(drain_->reason)) return kNever;
+  if (!drain_ || drain_->is_shared || is_of_node(drain_->reason)) return kNever;
   return drain_->reason == DrainReason::kPreemption ? drain_->lapses_at : drain_->deadline;
 }
 
 Time Container::next_deadline() const {
-  const Time own = is_ending() ? std::min(limit_, ask_node_at_)
-                               : std::min(has_checked_in() ? kNever : limit_, drain_deadline());
+  const Time own = is_ending()
+                       ? std::min(limit_, ask_node_at_)
+                       : std::min({has_checked_in() ? kNever : limit_, drain_deadline(), runs_until_});
   return std::min(own, loss_deadline());
 }
 
 void Container::advance(bool manager_has_had_release) {
   const Time now = context_.now;
-  const Policy& policy = context_.policy;
   if (has_ended() || next_deadline() > now) return;
   if (is_ending() && limit_ > now) {
     if (ask_node_at_ <= now) ask_node();
@@ -367,12 +415,16 @@ void Container::advance(bool manager_has_had_release) {
   } else if (phase_ == kLingering) {
     end(outcome_.value());
   } else if (loss_deadline() <= now) {
-    begin_ending({.diagnostics = "no exit was reported within " + describe(policy.loss_reason_wait)},
+    begin_ending({.diagnostics = "no exit was reported within " + describe(policy_.loss_reason_wait)},
                  kKilling);
+  } else if (runs_until_ <= now) {
+    begin_ending({.cause = Cause::kTimeLimit,
+                  .diagnostics = "its time limit is " + describe(spec_.time_limit.value())},
+                 stopping_phase());
   } else if (drain_deadline() > now) {
     const std::string missing = has_started() ? "it did not check in" : "its node did not confirm the launch";
     begin_ending({.cause = phase_ == kInDoubt ? Cause::kUnknown : Cause::kStartTimeout,
-                  .diagnostics = missing + " within " + describe(policy.start_limit)},
+                  .diagnostics = missing + " within " + describe(policy_.start_limit)},
                  kKilling);
   } else if (drain_.value().reason == DrainReason::kPreemption) {
     drain_.reset();
@@ -413,11 +465,15 @@ void Container::report(Context& context) {
 
   // An attempt that never ran has no end to report, unless the driver is waiting for one.
   const bool is_known = may_have_process() || told_.drain || disconnected_at_ != kNever;
-  if (outcome_ && is_known && (has_ended() || loss_deadline() <= context.now)) {
+  if (outcome_ && is_known && !awaits_gang() && (has_ended() || loss_deadline() <= context.now)) {
     told_.ended = true;
     context.logger->debug("{} on {} {}", attempt_.worker, attempt_.host, describe(*outcome_));
     context.emit(Event::Kind::kWorkerEnded, attempt_).outcome = *outcome_;
   }
+}
+
+bool Container::awaits_gang() const {
+  return spec_.together && has_ended() && outcome_.value().application_fault() && !told_.ended;
 }
 
 WorkerState Container::state() const {

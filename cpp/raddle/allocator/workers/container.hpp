@@ -35,20 +35,34 @@ class Container {
     bool release = false;
   };
 
-  Container(const Context& context, const GroupSpec& spec, Attempt attempt, NodeId node);
+  /// A drain that has been announced.
+  struct Warning {
+    DrainReason reason;
+    Time deadline;
+  };
+
+  Container(const Context& context, const Policy& policy, const GroupSpec& spec, Attempt attempt,
+            NodeId node);
 
   // From the driver, and from the allocator's own decisions.
 
   /// Makes a held container the one that an earlier driver saved.
   void adopt(const SavedWorker& saved);
 
-  void launch(std::int32_t attempt);
+  void launch(std::int32_t attempt, std::optional<std::int32_t> rank, std::optional<std::int32_t> port);
 
   /// Ends a container that has no process and needs none.
   void give_back();
 
   /// Asks the process to stop, and kills it after the policy's grace.
   void stop(bool may_hand_over);
+
+  /// As stop(), because its gang has lost another worker. If it turns out to have ended by itself, that
+  /// holds.
+  void stop_for_peer();
+
+  /// Drains it beside another worker of its gang, or calls such a drain off.
+  void share(const std::optional<Warning>& warning);
 
   /// Kills it with no grace.
   void kill();
@@ -141,19 +155,30 @@ class Container {
 
   [[nodiscard]] bool has_drain_deadline() const { return drain_ && drain_->deadline != kNever; }
 
+  /// Its own drain, once that is announced.
+  [[nodiscard]] std::optional<Warning> warning() const;
+
+  /// Whether it has failed in a gang, where a peer may yet turn out to be the cause. The gang reports its
+  /// end.
+  [[nodiscard]] bool awaits_gang() const;
+
   /// When it will have stayed up for the policy's stable_after.
-  [[nodiscard]] Time stable_at() const { return after(ready_since_, context_.policy.stable_after); }
+  [[nodiscard]] Time stable_at() const { return after(ready_since_, policy_.stable_after); }
 
   [[nodiscard]] Time next_deadline() const;
 
  private:
   enum class Process : std::uint8_t { kNone, kPossible, kStarted };
 
+  /// What came of the last time that its node was asked to end it.
+  enum class Answer : std::uint8_t { kNone, kRunning, kSilence };
+
   struct Drain {
     DrainReason reason;
     Time deadline = kNever;   ///< When the container is killed.
     Time lapses_at = kNever;  ///< Of a preemption warning.
     bool is_announced = false;
+    bool is_shared = false;  ///< It is a peer's.
   };
 
   /// What the driver, the process and the group's failures have been told.
@@ -172,6 +197,11 @@ class Container {
   void end(const Outcome& outcome);
   void begin_drain(DrainReason reason, Time deadline);
   void ask_node();
+  [[nodiscard]] Phase stopping_phase() const {
+    return policy_.grace > Duration::zero() ? Phase::kGrace : Phase::kKilling;
+  }
+  [[nodiscard]] bool is_stopped_for_peer() const { return outcome_ && outcome_->cause == Cause::kPeerEnded; }
+  [[nodiscard]] bool is_its_own(std::int32_t status) const;
   void ask_node_later();
   [[nodiscard]] Cause cause_of_stop() const;
   [[nodiscard]] Cause cause_of(std::int32_t status, bool node_is_leaving) const;
@@ -181,6 +211,7 @@ class Container {
   [[nodiscard]] Time drain_deadline() const;
 
   const Context& context_;
+  const Policy& policy_;
   const GroupSpec& spec_;
   Attempt attempt_;
   NodeId node_;
@@ -191,6 +222,8 @@ class Container {
   Time limit_ = kNever;        // For its start, and then for each phase of its end.
   Time ask_node_at_ = kNever;  // When to repeat a stop. kNever while the last is unanswered.
   Time heard_at_;              // When it began to linger, or its node last said that it does.
+  Answer answer_ = Answer::kNone;
+  Time runs_until_ = kNever;  // By the group's time limit.
   Time ready_since_ = kNever;
   Time disconnected_at_ = kNever;
   std::optional<Drain> drain_;

@@ -24,7 +24,7 @@ struct Failure {
   }
 };
 
-/// How a worker has fared. A service's replacement inherits it.
+/// How a worker has fared. A service's replacement inherits it, and a gang's workers share one.
 struct TrackRecord {
   std::int32_t failures = 0;
   std::int32_t bad_ends_in_a_row = 0;     ///< Failures and unexplained losses, for the back-off.
@@ -37,7 +37,8 @@ struct TrackRecord {
 /// So a broken command excludes no node, and a broken node fails no job.
 class Failures {
  public:
-  Failures(const Context& context, const GroupSpec& spec) : context_(context), spec_(spec) {}
+  Failures(const Context& context, const Policy& policy, const GroupSpec& spec)
+      : context_(context), policy_(policy), spec_(spec) {}
 
   void set_target(std::int32_t target);
 
@@ -52,6 +53,11 @@ class Failures {
   /// The group's last words, if the worker's newest failure is one too many.
   [[nodiscard]] std::optional<std::string> why_too_many(const TrackRecord& record, FailureId newest) const;
 
+  /// Whether the worker has no attempt left, in a job that goes on without it.
+  [[nodiscard]] bool is_given_up(const TrackRecord& record) const {
+    return spec_.keep_going && record.failures >= policy_.max_attempts;
+  }
+
   /// Whether one more failure would cost so much that the worker should wait for a better node.
   [[nodiscard]] bool must_be_careful(const TrackRecord& record) const;
 
@@ -62,6 +68,7 @@ class Failures {
   [[nodiscard]] bool is_job() const { return spec_.kind == GroupKind::kJob; }
 
   const Context& context_;
+  const Policy& policy_;
   const GroupSpec& spec_;
   std::map<FailureId, Failure> counted_;
   FailureId next_ = 0;

@@ -5,12 +5,14 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "raddle/allocator/nodes/nodes.hpp"
 #include "raddle/allocator/workers/container.hpp"
 #include "raddle/allocator/workers/failures.hpp"
+#include "raddle/allocator/workers/gang.hpp"
 
 namespace raddle::allocation {
 
@@ -55,6 +57,9 @@ class Group {
   /// Ends the group for good. `last` is the failure that was one too many.
   void fail(const std::string& message, const Failure* last = nullptr);
 
+  /// Ends the group for good, and tells the driver nothing but its workers' ends.
+  void cancel();
+
   /// The application is closing, so no worker starts any more.
   void close();
 
@@ -63,9 +68,9 @@ class Group {
   /// Touches the workers whose timers have come.
   void advance();
 
-  /// Counts the worker's failure against the group, if it has just had one. Returns the nodes that failures
-  /// are now charged to instead.
-  std::vector<NodeId> judge(WorkerIndex index, const Nodes& nodes);
+  /// Counts the failures that the touched workers have just had against the group, or a gang's one failure
+  /// once its run is over. Returns the nodes that failures are now charged to instead.
+  std::vector<NodeId> judge(const Nodes& nodes);
 
   // What reconciling does.
 
@@ -81,7 +86,13 @@ class Group {
   Container& hold(WorkerIndex index, Attempt attempt, NodeId node);
 
   /// The held container becomes the present one.
-  void launch(WorkerIndex index);
+  void launch(WorkerIndex index, std::optional<std::int32_t> port, std::optional<std::int32_t> rank = {});
+
+  /// Launches a whole gang, whose workers are given in the order of their ranks. `port` is for the first.
+  void launch_together(std::span<const WorkerIndex> ranked, std::int32_t port);
+
+  /// A gang gives back the containers that it holds, and pauses.
+  void disperse();
 
   /// Forgets a container that has ended. A job's worker then has succeeded, or tries again.
   void drop(const Container& container);
@@ -89,7 +100,7 @@ class Group {
   /// Brings the counts and timers up to date with the worker, or removes it if it has gone for good.
   void settle(WorkerIndex index);
 
-  /// The touched workers, each once, in order.
+  /// The touched workers, each once, by index. A gang's come in the order in which they were touched.
   std::vector<WorkerIndex> touched();
   void clear_touched() { touched_.clear(); }
 
@@ -107,13 +118,15 @@ class Group {
 
   [[nodiscard]] GroupId id() const { return id_; }
   [[nodiscard]] const GroupSpec& spec() const { return spec_; }
+  [[nodiscard]] const Policy& policy() const { return policy_; }
+  [[nodiscard]] const std::optional<Gang>& gang() const { return gang_; }
   [[nodiscard]] bool is_job() const { return spec_.kind == GroupKind::kJob; }
   [[nodiscard]] std::int32_t target() const { return target_; }
   [[nodiscard]] std::string worker_name(WorkerIndex index) const;
   [[nodiscard]] bool has_had(WorkerIndex index) const { return index < next_index_; }
   [[nodiscard]] bool has_had_containers() const { return has_had_containers_; }
 
-  /// Those that have yet to succeed or go.
+  /// Those that have yet to succeed or go. In a gang, a success holds only once all have had one.
   [[nodiscard]] const std::map<WorkerIndex, Worker>& workers() const { return workers_; }
   [[nodiscard]] const Worker* find(WorkerIndex index) const;
   [[nodiscard]] const std::map<WorkerIndex, Attempt>& succeeded() const { return succeeded_; }
@@ -137,8 +150,23 @@ class Group {
   [[nodiscard]] const Failures& failures() const { return failures_; }
   [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
   [[nodiscard]] bool is_over() const { return failure_ || is_closed_; }
-  [[nodiscard]] bool is_touched() const { return !touched_.empty() || shortfall() != 0; }
-  [[nodiscard]] Time next_deadline() const { return timers_.empty() ? kNever : timers_.begin()->first; }
+  [[nodiscard]] bool is_cancelled() const { return is_cancelled_; }
+  [[nodiscard]] bool is_touched() const {
+    return !touched_.empty() || shortfall() != 0 || has_run_out() || is_whole();
+  }
+
+  /// Whether it has no worker that anything could still happen to.
+  [[nodiscard]] bool is_idle() const {
+    return std::ssize(workers_) == count(WorkerState::kFailed) && !is_touched();
+  }
+
+  /// Whether it is a gang that holds a container for every worker.
+  [[nodiscard]] bool is_whole() const { return gang_ && gang_->held() == target_; }
+
+  [[nodiscard]] Time next_deadline() const {
+    return std::min(timers_.empty() ? kNever : timers_.begin()->first,
+                    gang_ ? gang_->gathers_until() : kNever);
+  }
 
   /// Rises whenever the members are to be planned afresh.
   [[nodiscard]] std::uint64_t members_version() const { return members_version_; }
@@ -158,13 +186,21 @@ class Group {
   void note_change(WorkerIndex index);
   [[nodiscard]] SavedWorker save(const Worker& worker) const;
   void set_state(Worker& worker, WorkerState state);
-  void blame(Worker& worker, const Outcome& outcome, const Nodes& nodes, std::vector<NodeId>& charged);
+  void touch_all();
+  void judge(Worker& worker, const Nodes& nodes, std::vector<NodeId>& charged);
+  void judge_run(const Nodes& nodes, std::vector<NodeId>& charged);
+  void judge_end(Worker& worker, Failure end, const Nodes& nodes, std::vector<NodeId>& charged);
+  void conclude_job();
+  [[nodiscard]] bool has_run_out() const { return gang_ && gang_->is_under_way() && placed_members_ == 0; }
   [[nodiscard]] Time back_off(const Worker& worker) const;
+  [[nodiscard]] Time back_off(const TrackRecord& record) const;
 
   const Context& context_;
   GroupId id_;
   GroupSpec spec_;
+  const Policy& policy_;
   std::int32_t target_ = 0;
+  bool is_cancelled_ = false;
   bool is_closed_ = false;
   bool has_had_containers_ = false;
   std::optional<std::string> failure_;
@@ -175,6 +211,8 @@ class Group {
   WorkerIndex next_index_ = 0;
   std::vector<Vacancy> vacancies_;
   Failures failures_;
+  std::optional<Failure> last_given_up_;
+  std::optional<Gang> gang_;
 
   // Indexes of `workers_`.
   std::vector<WorkerIndex> touched_;
@@ -185,7 +223,7 @@ class Group {
   std::int32_t placed_members_ = 0;
 
   // Changes are noted only once all has been saved, so they cost nothing where there is no journal.
-  std::optional<std::tuple<std::int32_t, WorkerIndex, bool>> saved_as_;
+  std::optional<std::tuple<std::int32_t, WorkerIndex, bool, bool>> saved_as_;
   std::set<WorkerIndex> unsaved_;
 
   std::uint64_t members_version_ = 0;

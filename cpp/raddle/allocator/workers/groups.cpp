@@ -1,5 +1,7 @@
 #include "raddle/allocator/workers/groups.hpp"
 
+#include <algorithm>
+
 #include "raddle/base/error.hpp"
 
 namespace raddle::allocation {
@@ -8,6 +10,12 @@ const Group& Groups::add(const GroupSpec& spec, std::int32_t count) {
   names_.insert(spec.name);
   active_.insert(size());
   return groups_.emplace_back(context_, size(), spec, count);
+}
+
+void Groups::cancel(GroupId id) {
+  Group& group = change(id);
+  if (!group.is_cancelled()) names_.erase(group.spec().name);
+  group.cancel();
 }
 
 const Group& Groups::at(GroupId group) const {
@@ -69,10 +77,22 @@ void Groups::drop(const Container& container) {
   groups_[container.attempt().group].drop(container);
 }
 
+std::int32_t Groups::pick_port(NodeId node) {
+  // Below those that Linux gives to outgoing connections, and above Hadoop's own.
+  constexpr std::int32_t kFirstPort = 20000;
+  constexpr std::int32_t kPorts = 12000;
+  const auto [first, last] = containers_on_.equal_range(node);
+  for (std::int32_t tried = 1;; ++tried) {
+    const std::int32_t port = kFirstPort + static_cast<std::int32_t>(ports_given_++ % kPorts);
+    const auto has_it = [&](const auto& entry) { return entry.second->attempt().port == port; };
+    if (tried == kPorts || std::none_of(first, last, has_it)) return port;
+  }
+}
+
 void Groups::set_idle_aside() {
   std::erase_if(active_, [&](GroupId id) {
     const Group& group = groups_[id];
-    if (!group.workers().empty()) return false;
+    if (!group.is_idle()) return false;
     idle_workers_ += group.is_job() ? group.target() : 0;
     idle_successes_ += std::ssize(group.succeeded());
     set_aside_unsaved_.insert(id);

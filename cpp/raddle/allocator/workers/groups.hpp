@@ -13,9 +13,13 @@ namespace raddle::allocation {
 /// Owns the groups, and finds containers by id and by node. What it hands out to be changed is touched.
 class Groups {
  public:
-  Groups(const Context& context, std::size_t sites) : context_(context), containers_(sites) {}
+  Groups(const Context& context, std::size_t sites)
+      : context_(context), containers_(sites), ports_given_(Random(context.seed).next()) {}
 
   const Group& add(const GroupSpec& spec, std::int32_t count);
+
+  /// Ends the group, and frees its name. It may be repeated.
+  void cancel(GroupId group);
 
   /// Throws InputError for a group that was never added.
   [[nodiscard]] const Group& at(GroupId group) const;
@@ -37,7 +41,10 @@ class Groups {
   Container& hold(Attempt attempt, NodeId node);
   void drop(const Container& container);
 
-  /// Steps pass over the groups that have no workers, until they are changed again.
+  /// A port that none of our containers on the node has. Only the node can tell whether it is free.
+  std::int32_t pick_port(NodeId node);
+
+  /// Steps pass over the idle groups, until they are changed again.
   void set_idle_aside();
   [[nodiscard]] const std::set<GroupId>& active() const { return active_; }
 
@@ -64,6 +71,7 @@ class Groups {
   std::set<GroupId> set_aside_unsaved_;
   std::vector<std::map<ContainerId, Container*>> containers_;  // By site.
   std::multimap<NodeId, Container*> containers_on_;
+  std::uint64_t ports_given_;      // From a random start, so that applications seldom collide.
   std::int64_t idle_workers_ = 0;  // Of the jobs that have been set aside.
   std::int64_t idle_successes_ = 0;
 };

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,14 +21,16 @@ from raddle.base.errors import (
     RaddleError,
 )
 from raddle.base.threads import start_thread
+from raddle.driver.definition import GroupDefinition
 from raddle.driver.recovery.journal import Journal
 from raddle.driver.recovery.saved import Saved
 from raddle.driver.recovery.writer import JournalWriter
-from raddle.driver.runner import Context, Runner
+from raddle.driver.runner import Context, CoreHint, Runner
 from raddle.driver.sites import SiteSpec
 from raddle.driver.threads.finishing import check_finished, finish_all
 from raddle.driver.threads.heartbeat import Heartbeat
 from raddle.driver.threads.launchers import Launchers
+from raddle.driver.threads.quotas import watch_quotas
 from raddle.local.manager import LocalManager
 from raddle.model.blocks import Blocks
 from raddle.model.resources import Resources
@@ -56,7 +59,7 @@ class LiveRunner(Runner):
         remembered: Mapping[str, Mapping[str, Any]] | None = None,
         journal: Journal | None = None,
     ) -> None:
-        super().__init__(context, {name: site.weight for name, site in sites.items()})
+        super().__init__(context, {name: site.weight for name, site in sites.items()}, secrets.randbits(64))
         self.addresses = [site.address for site in sites.values() if site.address]
         self._sites = sites
         self._writer = JournalWriter(self._capture, journal)
@@ -69,6 +72,7 @@ class LiveRunner(Runner):
         self._remembered = dict(remembered or {})
         self._stepped_at = timedelta(0)
         self._is_leaving = self._has_detached = False  # Once it is leaving, no heartbeat is due.
+        self._watches_quotas = False
         self._unsaved_launches: list[core.Action] = []
         self._heartbeats = [
             Heartbeat(self, site, partial(self._new_manager, site), self._remembered.get(name))
@@ -94,6 +98,18 @@ class LiveRunner(Runner):
                 heartbeat.has_new_nodes |= has_grown
                 if (near is not None and heartbeat.aliases.expect(near)) or has_grown:
                     self.allocator.relist()
+
+    def add_group(self, definition: GroupDefinition, count: int, near: CoreHint) -> int:
+        """Also begin to watch the queues' limits, for the first gang."""
+        if definition.together and 0 < len(self.addresses) < len(self.sites):
+            raise InputError(
+                "a gang's workers must reach each other, so it cannot span a local site and a cluster"
+            )
+        number = super().add_group(definition, count, near)
+        if definition.together and not self._watches_quotas:
+            self._watches_quotas = True
+            start_thread("raddle-quotas", watch_quotas, self, lambda: list(map(self._manager, self.sites)))
+        return number
 
     def expect_hosts(self, hosts: Sequence[str]) -> None:
         """At every site."""

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "raddle/allocator/workers/container.hpp"
+#include "raddle/base/random.hpp"
+
+namespace raddle::allocation {
+
+/// Owns what a gang adds to a job: for how long it holds grants, who has which rank, and why a run has ended.
+///
+/// A run begins when all its workers are launched, and is under way until it has been concluded. The grants
+/// for the next are gathered meanwhile.
+class Gang {
+ public:
+  /// How one worker's attempt has ended.
+  struct End {
+    Attempt attempt;
+    NodeId node;
+    Outcome outcome;
+    bool is_unreported;
+  };
+
+  Gang(const Context& context, const Policy& policy, GroupId group);
+
+  /// It holds `times` more unlaunched containers.
+  void hold(std::int32_t times);
+
+  /// It is giving them back. Returns when it may ask again.
+  Time back_off();
+
+  /// Begins a run of these containers, in the order of their ranks. After a take-over they are not known.
+  void begin(std::span<const Container* const> ranked = {});
+
+  /// Ends must be noted in the order in which they were heard of.
+  void note_end(const Container& container);
+
+  /// Once every container of the run has ended: the end that caused the others, if any did.
+  std::optional<End> conclude();
+
+  /// Tells the driver of the ends that had to wait for conclude().
+  void report(Context& context);
+
+  /// Forgets which workers ran on the node, so that none asks for it again by name.
+  void leave(NodeId node);
+
+  [[nodiscard]] std::int32_t held() const { return held_; }
+  [[nodiscard]] bool is_under_way() const { return is_under_way_; }
+
+  /// When what it holds is given back, unless it is whole by then.
+  [[nodiscard]] Time gathers_until() const { return gathers_until_; }
+  [[nodiscard]] Time pauses_until() const { return pauses_until_; }
+
+  /// Where the worker last ran, if it should go there again; otherwise kNoNode.
+  [[nodiscard]] NodeId home_of(WorkerIndex worker) const;
+
+  [[nodiscard]] Rendezvous rendezvous(std::int32_t rank) const;
+
+ private:
+  const Context& context_;
+  const Policy& policy_;
+  Random random_;
+
+  std::int32_t held_ = 0;
+  Time gathers_until_ = kNever;
+  Time pauses_until_;
+  std::int32_t back_offs_ = 0;  // Since the last run.
+  std::map<WorkerIndex, NodeId> homes_;
+
+  bool is_under_way_ = false;
+  std::vector<Attempt> ranked_;
+  std::vector<End> ends_;
+  std::vector<End> concluded_;
+};
+
+}  // namespace raddle::allocation
