@@ -5,6 +5,7 @@
 #include "raddle/cluster/cluster.hpp"
 #include "raddle/placement/effort.hpp"
 #include "raddle/placement/freedom.hpp"
+#include "raddle/placement/holdings.hpp"
 #include "raddle/placement/replica_index.hpp"
 
 namespace raddle {
@@ -21,5 +22,11 @@ std::int32_t quick_bound(const Cluster& cluster, const ReplicaIndex& locality, c
 /// count.
 std::int32_t tight_bound(const Cluster& cluster, const ReplicaIndex& locality, const Freedom& freedom,
                          std::int32_t share, std::int32_t reached, Effort& effort);
+
+// The same in the unit of `holdings`, for workers within its limit.
+
+std::int64_t quick_bound(const Cluster& cluster, const Holdings& holdings, const Freedom& freedom);
+std::int64_t tight_bound(const Cluster& cluster, const Holdings& holdings, const Freedom& freedom,
+                         std::int64_t reached, Effort& effort);
 
 }  // namespace raddle

@@ -35,11 +35,11 @@ std::vector<RackId> stray_racks_at(const Location& location, std::span<const Nod
 /// yet.
 template <typename Visit>
 void ReplicaIndex::for_each_holder(BlockId block, std::vector<BlockId>& last_listed_for, Visit visit) const {
-  for (const auto location : blocks_->replicas_of(block)) {
+  for_each_replica(block, [&](std::int32_t location, std::int64_t) {
     for (const NodeId node : nodes_at_[location]) {
       if (std::exchange(last_listed_for[node], block) != block) visit(node);
     }
-  }
+  });
 }
 
 ReplicaIndex::ReplicaIndex(std::shared_ptr<const Blocks> blocks, const Cluster& cluster)
@@ -160,6 +160,36 @@ bool ReplicaIndex::in_rack(BlockId block, RackId rack) const {
   bool found = false;
   for_each_rack(block, [&](RackId holder) { found = found || holder == rack; });
   return found;
+}
+
+std::int64_t ReplicaIndex::bytes_on(BlockId block, NodeId node) const {
+  if (!blocks_->has_parts()) return on_node(block, node) ? blocks_->length(block) : 0;
+  std::int64_t sum = 0;
+  for_each_replica(block, [&](std::int32_t location, std::int64_t bytes) {
+    if (std::ranges::count(nodes_at_[location], node) > 0)
+      sum = std::min(sum + bytes, blocks_->length(block));
+  });
+  return sum;
+}
+
+Reach ReplicaIndex::reach(BlockId block, NodeId node) const {
+  const RackId rack = rack_of_[node];
+  const auto length = blocks_->length(block);
+  Reach reach{.node_local = on_node(block, node) ? 1 : 0};
+  reach.rack_local = reach.node_local == 0 && in_rack(block, rack) ? 1 : 0;
+  if (!blocks_->has_parts())
+    return {reach.node_local, reach.rack_local, reach.node_local * length, reach.rack_local * length};
+
+  std::int64_t on_rack = 0;
+  for_each_replica(block, [&](std::int32_t location, std::int64_t bytes) {
+    if (std::ranges::any_of(nodes_at_[location], [&](NodeId holder) { return rack_of_[holder] == rack; }) ||
+        std::ranges::count(stray_racks_[location], rack) > 0) {
+      on_rack = std::min(on_rack + bytes, length);
+    }
+  });
+  reach.node_local_bytes = bytes_on(block, node);
+  reach.rack_local_bytes = on_rack - reach.node_local_bytes;
+  return reach;
 }
 
 }  // namespace raddle

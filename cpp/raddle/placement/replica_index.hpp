@@ -11,6 +11,22 @@
 
 namespace raddle {
 
+/// How near some blocks are to their workers. An erasure-coded block counts as node-local if any of it is.
+struct Reach {
+  std::int32_t node_local = 0;
+  std::int32_t rack_local = 0;  ///< On the rack, but not the node.
+  std::int64_t node_local_bytes = 0;
+  std::int64_t rack_local_bytes = 0;
+
+  Reach& operator+=(const Reach& more) {
+    node_local += more.node_local;
+    rack_local += more.rack_local;
+    node_local_bytes += more.node_local_bytes;
+    rack_local_bytes += more.rack_local_bytes;
+    return *this;
+  }
+};
+
 /// Blocks joined with a cluster. It is valid while the cluster's layout_version() stays, and again after
 /// `follow`.
 class ReplicaIndex {
@@ -24,9 +40,10 @@ class ReplicaIndex {
   /// blocks of hosts that have come or gone, unless those are many.
   void follow(const Cluster& cluster);
 
+  [[nodiscard]] const Blocks& blocks() const { return *blocks_; }
   [[nodiscard]] std::int32_t block_count() const { return replicas_.bins_of.size(); }
 
-  /// The nodes that hold a replica, each once.
+  /// The nodes that hold a replica, each once. A part that is only parity is none.
   [[nodiscard]] std::span<const NodeId> nodes_of(BlockId block) const { return replicas_.bins_of[block]; }
   [[nodiscard]] std::span<const BlockId> blocks_on(NodeId node) const { return replicas_.items_of[node]; }
 
@@ -39,9 +56,9 @@ class ReplicaIndex {
   void for_each_rack(BlockId block, Visit visit) const {
     for (const NodeId node : nodes_of(block)) visit(rack_of_[node]);
     if (stray_racks_.entry_count() == 0) return;
-    for (const auto location : blocks_->replicas_of(block)) {
+    for_each_replica(block, [&](std::int32_t location, std::int64_t) {
       for (const RackId rack : stray_racks_[location]) visit(rack);
-    }
+    });
   }
 
   /// Those blocks, by their position, as items, and racks as bins.
@@ -50,10 +67,29 @@ class ReplicaIndex {
   [[nodiscard]] bool on_node(BlockId block, NodeId node) const;
   [[nodiscard]] bool in_rack(BlockId block, RackId rack) const;
 
+  /// How much of the block the node has. For one of `nodes_of(block)`, the second is quicker.
+  [[nodiscard]] std::int64_t bytes_on(BlockId block, NodeId node) const;
+  [[nodiscard]] std::int64_t bytes_on_holder(BlockId block, NodeId node) const {
+    return blocks_->has_parts() ? bytes_on(block, node) : blocks_->length(block);
+  }
+
+  /// Of the block, for a worker on the node.
+  [[nodiscard]] Reach reach(BlockId block, NodeId node) const;
+
   /// Blocks none of whose replicas is on a node.
   [[nodiscard]] std::int32_t unmatched_blocks() const { return unmatched_blocks_; }
 
  private:
+  /// Calls `visit(location, bytes)` for each replica, except those that are parity.
+  template <typename Visit>
+  void for_each_replica(BlockId block, Visit visit) const {
+    const auto locations = blocks_->replicas_of(block);
+    for (std::size_t replica = 0; replica < locations.size(); ++replica) {
+      const auto bytes = blocks_->held(block, replica);
+      if (bytes > 0 || blocks_->length(block) == 0) visit(locations[replica], bytes);
+    }
+  }
+
   void take_layout(const Cluster& cluster);
   template <typename Visit>
   void for_each_holder(BlockId block, std::vector<BlockId>& last_listed_for, Visit visit) const;
