@@ -16,7 +16,7 @@ from raddle.driver.sites import SiteSpec, site_at
 from raddle.model.policy import Policy
 
 _SUBMISSION = "name queue tags tracking_url files environment file_systems viewers"
-_GROUP = "group target next_index failure gone blocks cancelled"
+_GROUP = "group target next_index failure gone blocks"
 _WORKER = "index attempts failures succeeded launched ready leaving site container host granted"
 _SITE = "site next_ask excluded"
 
@@ -76,19 +76,17 @@ class Saved:
         )
 
 
-def _fields(record: object, names: str) -> Entry:
-    return {name: getattr(record, name) for name in names.split()}
-
-
-def _worker_fields(worker: core.SavedWorker) -> Entry:
-    rare = {name: value for name, value in _fields(worker, "rank port").items() if value is not None}
-    return _fields(worker, _WORKER) | rare
+def _fields(record: object, names: str, rare: str = "") -> Entry:
+    """The `rare` ones are left out where they are None or false, which is their default."""
+    values = ((name, getattr(record, name)) for name in rare.split())
+    given = {name: value for name, value in values if value is not None and value is not False}
+    return {name: getattr(record, name) for name in names.split()} | given
 
 
 def _group_fields(group: core.SavedGroup) -> Entry:
-    return _fields(group, _GROUP) | {
+    return _fields(group, _GROUP, "cancelled") | {
         "worker_of": base64.b64encode(group.worker_of.astype("<i4").tobytes()).decode(),
-        "workers": list(map(_worker_fields, group.workers)),
+        "workers": [_fields(worker, _WORKER, "rank port") for worker in group.workers],
     }
 
 
