@@ -39,7 +39,7 @@ def test_the_example_reaches_the_planned_locality_and_leaves_nothing(raddle, tem
     assert sorted(re.findall(r"^worker \d of 4 on (\S+): 6 blocks", done.stdout, re.M)) == sorted(
         plan["hosts"]
     )
-    assert len(re.findall(r"^raddle: worker-\d on \S+ (started|succeeded)$", done.stderr, re.M)) == 8
+    assert len(re.findall(r"^raddle: \S+ worker-\d on \S+ (started|succeeded)$", done.stderr, re.M)) == 8
     assert f"24 blocks: {plan['node_local']} node-local" in done.stderr.splitlines()[-1]
     assert "virtual" in done.stderr
     assert "\x1b" not in done.stderr

@@ -237,6 +237,7 @@ CASES = [(question, values) for question, (_, *cases) in QUESTIONS.items() for v
 # Their defaults and deprecated names are compared here, and their effects are tested against the daemons.
 LOGS = "yarn.nodemanager.remote-app-log-dir"
 READ_IN_USE = {
+    f"{RM}connect.max-wait.ms": "900000",
     f"{RM}principal": None,
     "dfs.namenode.kerberos.principal": None,
     "dfs.namenode.kerberos.principal.pattern": "*",

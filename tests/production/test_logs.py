@@ -10,6 +10,9 @@ import pytest
 import raddle
 import raddle.yarn
 from production.client import on_client
+from raddle.yarn.log_source import LogSource
+from raddle.yarn.output import noted_web_address
+from raddle.yarn.settings import Settings
 from yarn.driving import eventually
 
 pytestmark = pytest.mark.yarn
@@ -62,18 +65,20 @@ def test_logs_outlast_the_nodes_copies_for_their_owner_on_any_machine(site, tmp_
 @on_client
 def test_another_user_gets_the_nodes_own_refusal_and_the_remedy(site):
     with raddle.Application("private", on="yarn") as app:
-        app.add_job("w", ["echo", "secret"]).join(timeout="3m")
+        (job := app.add_job("w", ["echo", "secret"])).join(timeout="3m")
         alices = dict(os.environ)
         become_bob(site)
-        errors = [log.error for log in raddle.yarn.logs(app.id)]
+        with pytest.raises(raddle.yarn.NotAViewerError, match="User bob does not have privilege"):
+            raddle.yarn.logs(app.id)
+        container = job.ended()[0].worker.container
+        with pytest.raises(raddle.ClusterError) as refusal:
+            list(LogSource(Settings.read("yarn")).stream(noted_web_address(container), container, "stdout"))
         os.environ.clear()
         os.environ.update(alices)
         if "KRB5CCNAME" in os.environ:
             site.kinit()
-    assert errors
-    for error in errors:
-        assert "HTTP 500: User [bob] is not authorized to view the logs" in error
-        assert "only the application's owner and those in yarn.admin.acl" in error
+    assert "HTTP 500: User [bob] is not authorized to view the logs" in str(refusal.value)
+    assert "only the application's owner, its viewers and those in yarn.admin.acl" in str(refusal.value)
 
 
 @pytest.mark.kerberos

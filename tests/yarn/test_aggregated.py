@@ -20,7 +20,7 @@ from raddle.yarn import UnknownApplicationError
 from raddle.yarn.aggregated import node_files
 from raddle.yarn.log_formats import entries
 from raddle.yarn.log_source import LogSource
-from raddle.yarn.output import application_logs, download_logs
+from raddle.yarn.output import Selection, application_logs, download_logs
 from raddle.yarn.settings import Settings
 
 pytestmark = pytest.mark.yarn
@@ -79,11 +79,11 @@ def forgetful(root, **more):
     def report(_):
         raise UnknownApplicationError("it is long over")
 
-    return SimpleNamespace(report=report, node_reports=list, settings=settings_for(root, **more))
+    return SimpleNamespace(viewed=report, node_reports=list, settings=settings_for(root, **more))
 
 
 def downloaded(client, folder, container=None):
-    logs = list(download_logs(client, APPLICATION, container, folder))
+    logs = list(download_logs(client, Selection(APPLICATION, container), folder))
     assert {(log.host, log.error) for log in logs} == {("node_1.example", None)}
     return {
         log.container: {
@@ -135,7 +135,9 @@ def test_one_container_is_read_without_fetching_a_large_neighbour(written, forma
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize(("mode", "text"), [("rolling", "été\nlater\n"), ("interrupted", "été\n")])
 def test_rolled_uploads_are_joined_in_order_and_an_unfinished_one_is_left_out(written, format, mode, text):
-    [log] = application_logs(forgetful(written / f"{format}-gz-{mode}"), APPLICATION, CONTAINERS[0])
+    [log] = application_logs(
+        forgetful(written / f"{format}-gz-{mode}"), Selection(APPLICATION, CONTAINERS[0])
+    )
     assert log.stdout == text
 
 
@@ -186,12 +188,12 @@ def test_a_damaged_file_is_named_and_other_nodes_logs_arrive(written, tmp_path, 
     file.with_name("other_8041").write_bytes(damage(file.read_bytes()))
     file.unlink()
     shutil.copy(sorted((written / "TFile-gz-rolling").rglob("*_1000000"))[0], file)
-    good, bad = application_logs(forgetful(tmp_path / "root"), APPLICATION, None)
+    good, bad = application_logs(forgetful(tmp_path / "root"), Selection(APPLICATION))
     assert (good.stdout, good.stderr, good.error) == ("later\n", "", None)
     assert (bad.container, bad.host) == ("", "other")
     assert f"{file.parent}/other_8041 is damaged: " in bad.error
     with pytest.raises(ClusterError, match="other_8041 is damaged"):
-        application_logs(forgetful(tmp_path / "root"), APPLICATION, CONTAINERS[1])
+        application_logs(forgetful(tmp_path / "root"), Selection(APPLICATION, CONTAINERS[1]))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -213,4 +215,4 @@ def test_a_changed_byte_in_an_index_gives_no_other_error(written, kind, capfd):
 @pytest.mark.parametrize("root", ["s3a://bucket/logs", "gs://bucket/logs"])
 def test_a_file_system_that_cannot_be_read_is_named(root):
     with pytest.raises(UnknownApplicationError, match=f"aggregated in {root}, but raddle reads only"):
-        application_logs(forgetful(root), APPLICATION, None)
+        application_logs(forgetful(root), Selection(APPLICATION))

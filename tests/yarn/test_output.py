@@ -14,7 +14,7 @@ from raddle.backend.manager import LOG_PIECE_BYTES, NoLogError
 from raddle.yarn.ids import container_message
 from raddle.yarn.log_source import LogSource
 from raddle.yarn.messages import pb
-from raddle.yarn.output import application_logs, note_container
+from raddle.yarn.output import Selection, application_logs, note_container
 from raddle.yarn.settings import Settings
 
 
@@ -78,11 +78,13 @@ def client_with_running(*containers):
     ]
     report = pb.ApplicationReport(application_id={"cluster_timestamp": 1, "id": 1})
     settings = Settings.read("127.0.0.1:1")
-    return SimpleNamespace(report=lambda _: report, containers=lambda _: reports, settings=settings)
+    return SimpleNamespace(
+        viewed=lambda _: report, node_reports=list, containers=lambda _: reports, settings=settings
+    )
 
 
 def test_an_applications_logs_cost_one_time_out_for_a_silent_node(monkeypatch):
-    def stream(_source, address, container, name):
+    def from_node(_source, address, container, name, *_):
         if address == "silent:1":
             time_outs.append(container)
             assert last_was_read.wait(120)
@@ -91,23 +93,24 @@ def test_an_applications_logs_cost_one_time_out_for_a_silent_node(monkeypatch):
         yield name.encode()
 
     time_outs, last_was_read = [], threading.Event()
-    monkeypatch.setattr(LogSource, "stream", stream)
+    monkeypatch.setattr(LogSource, "from_node", from_node)
     *cut_off, last = (f"container_1_0001_01_{number:06}" for number in range(40))
     for container in cut_off:
         note_container(container, "silent:1")
-    logs = application_logs(client_with_running(last), "application_1_0001", None)
+    logs = application_logs(client_with_running(last), Selection("application_1_0001"))
     assert [(log.stdout, log.error) for log in logs] == [("", "timed out")] * 39 + [("stdout", None)]
     assert len(time_outs) == 1
 
 
-def test_another_machine_says_that_it_knows_only_running_containers(monkeypatch, caplog):
+def test_a_container_that_has_yet_to_start_has_written_nothing(monkeypatch):
     def not_started(*_):
         raise NoLogError("404")
 
-    monkeypatch.setattr(LogSource, "stream", not_started)
-    [log] = application_logs(client_with_running("container_1_0001_01_000001"), "application_1_0001", None)
+    monkeypatch.setattr(LogSource, "from_node", not_started)
+    [log] = application_logs(
+        client_with_running("container_1_0001_01_000001"), Selection("application_1_0001")
+    )
     assert (log.stdout, log.error) == ("", None)
-    assert "only the running containers" in caplog.text
 
 
 def test_silence_is_told_from_a_refusal(monkeypatch):

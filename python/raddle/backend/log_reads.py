@@ -1,11 +1,11 @@
 """Reads logs from many nodes at once, so that none waits for another."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from raddle.backend.manager import LOG_PIECE_BYTES, Stream
 from raddle.base.errors import RaddleError, UnreachableError
@@ -71,25 +71,27 @@ def log_path(folder: Path, container: str, stream: str) -> Path:
     return folder / f"{container}.{stream}"
 
 
-def save_logs(folder: Path, container: str, source: Callable[[Stream], Iterator[bytes]]) -> None:
-    """Write both of a container's streams into `folder`, or neither.
+def save_logs(
+    folder: Path, container: str, source: Callable[[Any], Iterator[bytes]], names: Sequence[str] = STREAMS
+) -> None:
+    """Write all of these logs of a container into `folder`, or none. `source` gives one by its name.
 
     Going through files lets a node be read at its own pace, and keeps a read that breaks off out of a result.
     """
     try:
-        for stream in STREAMS:
+        for stream in names:
             with log_path(folder, container, stream).open("wb") as file:
                 file.writelines(source(stream))
     except Exception as error:
-        remove_logs(folder, container)
+        remove_logs(folder, container, names)
         if isinstance(error, OSError):
             raise RaddleError(f"cannot hold the logs in {folder}: {error.strerror}; set TMPDIR") from None
         raise
 
 
-def remove_logs(folder: Path, container: str) -> None:
+def remove_logs(folder: Path, container: str, names: Sequence[str] = STREAMS) -> None:
     """Undo `save_logs`."""
-    for stream in STREAMS:
+    for stream in names:
         log_path(folder, container, stream).unlink(missing_ok=True)
 
 

@@ -16,8 +16,9 @@ from raddle.cli.interrupts import Interrupt
 _COMMANDS = {
     "plan": ("raddle.cli.plan", "show where workers would go, and start none"),
     "run": ("raddle.cli.run", "run a job's workers until each has succeeded"),
-    "status": ("raddle.cli.status", "show the state of an application on YARN"),
-    "logs": ("raddle.cli.logs", "print what its workers wrote"),
+    "list": ("raddle.cli.listing", "list the applications on YARN"),
+    "status": ("raddle.cli.status", "show the state of one and why it waits, or wait for its end"),
+    "logs": ("raddle.cli.logs", "print or follow what its workers write"),
     "kill": ("raddle.cli.kill", "end it"),
     "simulate": ("raddle.cli.simulate", "run a scenario of faults in virtual time"),
     "test-cluster": (

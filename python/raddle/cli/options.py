@@ -66,13 +66,19 @@ def by_name(pairs: Iterable[tuple[str, Value]], option: str) -> dict[str, Value]
     return values
 
 
-def application_parser(name: str, description: str) -> argparse.ArgumentParser:
-    """A parser for a command about one application on YARN."""
-    parser = command_parser(name, description, f"raddle {name} application_1767225600000_0042")
-    parser.add_argument("application", metavar="APPLICATION_ID", help="as `raddle run` printed it")
+def application_parser(name: str, description: str, *further: str) -> argparse.ArgumentParser:
+    """A parser for a command about one application on YARN. `further` are the options of further examples."""
+    examples = (f"raddle {name} application_1767225600000_0042 {each}".strip() for each in ("", *further))
+    parser = command_parser(name, description, "\n".join(examples))
+    parser.add_argument("application", metavar="APPLICATION_ID", help="as `raddle list` shows it")
+    add_yarn_options(parser)
+    return parser
+
+
+def add_yarn_options(parser: argparse.ArgumentParser) -> None:
+    """Add ``--on`` and ``--json``, for a command that only asks a cluster."""
     parser.add_argument("--on", default="yarn", metavar="CLUSTER", help=f"{_YARN} (default: yarn)")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    return parser
 
 
 def add_workload(parser: argparse.ArgumentParser) -> None:

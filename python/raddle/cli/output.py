@@ -13,6 +13,7 @@ import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -32,6 +33,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """As `printable`, with tabs and line feeds spelt out too."""
+    return printable(text).replace("\t", "\\t").replace("\n", "\\n")
+
+
 def line(text: str) -> None:
     """Print part of the result."""
     print(printable(text))
@@ -42,6 +48,12 @@ def note(text: str) -> None:
     erase = _ERASE_LINE if is_live() else ""
     sys.stderr.write(f"{erase}raddle: " + printable(text).replace("\n", "\n        ") + "\n")
     sys.stderr.flush()
+
+
+def progress(text: str, ago: timedelta = timedelta(0)) -> None:
+    """A `note` of something that happened so long ago. In a pipe, which is read later, it has the time."""
+    time = (datetime.now(UTC) - ago).astimezone().isoformat(timespec="seconds")
+    note(text if sys.stderr.isatty() else f"{time} {text}")
 
 
 def is_live() -> bool:
@@ -63,19 +75,30 @@ def relay_logs(folder: Path, container: str) -> None:
             _relay(log, getattr(sys, stream))
 
 
+def relay(data: bytes, stream: TextIO) -> None:
+    """Pass on some of it now."""
+    live_line("")
+    stream.flush()
+    _write(data, stream)
+    stream.flush()
+
+
 def _relay(log: BinaryIO, stream: TextIO) -> None:
     live_line("")
     stream.flush()
     last = b"\n"
-    for piece in iter(partial(log.readline if stream.isatty() else log.read, _PIECE), b""):
-        if stream.isatty():
-            stream.write(printable(piece.decode(errors="backslashreplace").replace("\r\n", "\n")))
-        else:
-            stream.buffer.write(piece)
-        last = piece
+    for last in iter(partial(log.readline if stream.isatty() else log.read, _PIECE), b""):
+        _write(last, stream)
     if not last.endswith(b"\n") and (stream is sys.stderr or stream.isatty()):  # A note may come next.
         stream.write("\n")
     stream.flush()
+
+
+def _write(data: bytes, stream: TextIO) -> None:
+    if stream.isatty():
+        stream.write(printable(data.decode(errors="backslashreplace").replace("\r\n", "\n")))
+    else:
+        stream.buffer.write(data)
 
 
 def logs_for_json(folder: Path, container: str) -> dict[str, Iterator[str]]:
@@ -122,8 +145,11 @@ def as_json(result: object) -> None:
     print(last, flush=True)
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> None:
-    """Print rows: aligned, and no more than a screenful, on a terminal; all of them, with tabs, in a pipe."""
+def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]], whole: Sequence[str] = ()) -> None:
+    """Print rows: aligned, and no more than a screenful, on a terminal; all of them, with tabs, in a pipe.
+
+    The columns in `whole` are never folded, so that they can be copied.
+    """
     if not rows:
         return
     if not sys.stdout.isatty():
@@ -138,9 +164,14 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> None:
 
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading, example in zip(headings, rows[0], strict=True):
-        shown.add_column(heading, justify="right" if isinstance(example, int) else "left", overflow="fold")
+        shown.add_column(
+            heading,
+            justify="right" if isinstance(example, int) else "left",
+            overflow="fold",
+            no_wrap=heading in whole,
+        )
     for row in rows[:_ROWS_ON_A_TERMINAL]:
-        shown.add_row(*(Text(_cell(value)) for value in row))
+        shown.add_row(*(Text(one_line(str(value))) for value in row))
     Console().print(shown)
     if len(rows) > _ROWS_ON_A_TERMINAL:
         print(f"and {len(rows) - _ROWS_ON_A_TERMINAL:,} more; a pipe or --json gets them all")
@@ -176,11 +207,7 @@ class _Notes(logging.Handler):
             self.handleError(record)
 
 
-def _cell(value: str | int) -> str:
-    return printable(str(value)).replace("\t", "\\t").replace("\n", "\\n")
-
-
 def _spreadsheet_cell(value: str | int) -> str:
     """An apostrophe keeps a spreadsheet from reading a name as a formula, or as a quoted one."""
-    text = _cell(value)
+    text = one_line(str(value))
     return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(tuple('=+-@"')) else text

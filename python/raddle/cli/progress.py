@@ -29,7 +29,7 @@ class Progress:
         self._waiting_since = app.now
         self._explained, self._explain_at = "", app.now
         for site, folder in folders.items():
-            output.note(
+            output.progress(
                 f"the nodes{site and ' of '}{site} are virtual: "
                 f'the workers of "{app.name}" run on this machine, and write to {folder}'
             )
@@ -45,7 +45,7 @@ class Progress:
         started = isinstance(event, events.WorkerStarted)
         routine = started or (isinstance(event, events.WorkerEnded) and event.outcome.cause == "succeeded")
         if not isinstance(event, _UNSAID) and not (routine and output.is_live()):
-            output.note(f"{event}: {detail}" if detail else str(event))
+            output.progress(f"{event}: {detail}" if detail else str(event), self._app.now - event.time)
 
     def refresh(self) -> timedelta:
         """Redraw, and say why workers wait. Returns for how long some have waited while none started or ended."""
@@ -58,7 +58,7 @@ class Progress:
             self._explain_at = now + _EXPLAIN_AT_MOST_EVERY
             if (why := str(self._job.explain())) != self._explained:
                 self._explained = why
-                output.note(f"waiting: {why}")
+                output.progress(f"waiting: {why}")
 
         done, begun = (_BAR_WIDTH * n // status.target for n in (status.succeeded, status.containers))
         bar = ("#" * done + "-" * begun).ljust(_BAR_WIDTH)
@@ -68,10 +68,10 @@ class Progress:
     def conclude(self) -> None:
         """Say that the job has succeeded, and how near its blocks it ran."""
         workers = counted(self._job.status().succeeded, "worker")
-        output.note(f"{workers} succeeded in {self._app.now.total_seconds():,.1f} s")
+        output.progress(f"{workers} succeeded in {self._app.now.total_seconds():,.1f} s")
         reached = self._job.locality()
         if reached.blocks:
-            output.note(
+            output.progress(
                 output.locality(reached.blocks, reached.node_local, reached.rack_local, reached.unmatched)
             )
 
@@ -80,4 +80,4 @@ class Progress:
         for site, application in self._app._runner.application_ids().items():
             if site not in self._announced:
                 self._announced.add(site)
-                output.note(f"submitted {application}{site and ' to '}{site}")
+                output.progress(f"submitted {application}{site and ' to '}{site}")

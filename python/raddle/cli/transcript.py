@@ -51,6 +51,9 @@ class Transcript:
         self._troubled: set[tuple[str, str | None]] = set()
         self._read_again_at = time.monotonic() + _READ_AGAIN_AFTER_SECONDS
 
+    def begin(self, worker: Worker) -> None:
+        """Hear that an attempt has started."""
+
     def add(self, end: WorkerEnded, tell: Callable[[str], None]) -> None:
         """Take an attempt's output. `tell` gets, now or later, the last line of standard error if it failed."""
         if end.outcome.cause not in _WITH_OUTPUT:

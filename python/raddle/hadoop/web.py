@@ -136,7 +136,7 @@ class WebClient:
         secure = uses_kerberos(self.configuration)
         if re.search("not authorized|unauthorized to|does not have privilege", words, re.IGNORECASE):
             how = "kinit as one of them" if secure else "HADOOP_USER_NAME says who you are"
-            said += f"; only the application's owner and those in yarn.admin.acl may read this; {how}"
+            said += f"; only the application's owner, its viewers and those in yarn.admin.acl may read this; {how}"
         elif reply.code == HTTPStatus.UNAUTHORIZED and is_delegated(self.configuration):
             said += "; it wants a Kerberos ticket, and a submitted driver has none: use `raddle logs`"
         elif reply.code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):

@@ -1,10 +1,14 @@
 """Hadoop YARN, with no JVM: its nodes, its applications, and masters that run in this process.
 
 ``on`` is "yarn" for HADOOP_CONF_DIR or YARN_CONF_DIR, a configuration folder, or ``host:port``.
+The functions ride out a manager's restart or failover.
 """
 
 import contextlib
+import logging
 import time
+from collections.abc import Iterable
+from functools import partial
 
 from raddle._core.protocol import Ask, AskRow, Call, ConstrainedAsk, Registration, Reply
 from raddle.backend.launch import LaunchSpec
@@ -16,12 +20,14 @@ from raddle.hadoop.rpc import CALL_SECONDS
 from raddle.hadoop.tokens import Token
 from raddle.model.cluster import Cluster
 from raddle.yarn import staging
-from raddle.yarn.client import ApplicationStatus, Client, UnknownApplicationError
+from raddle.yarn.client import ApplicationStatus, Client, NotAViewerError, UnknownApplicationError
 from raddle.yarn.launch_context import LocalResource, Shipment
 from raddle.yarn.master import Master, MasterSpec
-from raddle.yarn.output import ContainerLog, application_logs
+from raddle.yarn.output import ContainerLog, Selection, application_logs
+from raddle.yarn.patience import Patience
 from raddle.yarn.pool import MasterPool
 from raddle.yarn.settings import Settings
+from raddle.yarn.waiting import Overview, read_overview
 
 __all__ = [
     "ApplicationStatus",
@@ -36,30 +42,71 @@ __all__ = [
     "Master",
     "MasterPool",
     "MasterSpec",
+    "NotAViewerError",
     "NotRegisteredError",
+    "Overview",
     "Registration",
     "Reply",
     "Shipment",
     "StaleContainerError",
     "Token",
     "UnknownApplicationError",
+    "applications",
     "kill",
     "logs",
+    "overview",
     "read_cluster",
     "status",
+    "wait",
 ]
+
+logger = logging.getLogger(__name__)
+
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2.0
 
 
 def read_cluster(on: Locator = "yarn", queue: str | None = None) -> Cluster:
     """The cluster's nodes as they are now, with its rules for sizes, and the labels and limits of `queue`."""
     with _client(on) as client:
-        return client.cluster(queue)
+        patience = Patience(client.settings)
+        cluster = patience.call(partial(client.cluster, queue))
+        if not patience.was_tried:
+            return cluster
+        seconds = client.settings.settling_seconds
+        logger.warning("waiting %.0f s for the nodes to report to it", seconds)
+        time.sleep(seconds)
+        return patience.call(partial(client.cluster, queue))
+
+
+def applications(on: Locator = "yarn", *, ended: bool = False) -> list[ApplicationStatus]:
+    """raddle's applications that this user may see, newest first. With `ended`, also those that are over."""
+    with _client(on) as client:
+        return Patience(client.settings).call(partial(client.applications, ended=ended))[::-1]
 
 
 def status(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
     """An application's state."""
     with _client(on) as client:
-        return client.status(application_id)
+        return ApplicationStatus._from_report(
+            Patience(client.settings).call(partial(client.viewed, application_id))
+        )
+
+
+def overview(application_id: str, on: Locator = "yarn") -> Overview:
+    """An application's state, how many of its workers run and wait and why, and who holds its queue."""
+    with _client(on) as client:
+        return Patience(client.settings).call(partial(read_overview, client, application_id))
+
+
+def wait(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
+    """Wait until an application has ended, however long that takes, and return its state."""
+    with _client(on) as client:
+        patience, pause = Patience(client.settings, watching=True), _SHORTEST_PAUSE_SECONDS
+        while True:
+            found = ApplicationStatus._from_report(patience.call(partial(client.viewed, application_id)))
+            if found.ended:
+                return found
+            time.sleep(pause := min(pause * 1.1, _LONGEST_PAUSE_SECONDS))
 
 
 def kill(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
@@ -78,7 +125,9 @@ def kill(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
 
 def _kill_in_one(application_id: str, on: Locator) -> ApplicationStatus:
     with _client(on) as client:
-        ended = client.kill(application_id, "Killed with raddle.", time.monotonic() + CALL_SECONDS)
+        ended = Patience(client.settings).call(
+            lambda: client.kill(application_id, "Killed with raddle.", time.monotonic() + CALL_SECONDS)
+        )
     staging.discard(client.settings.configuration, ended.id, ended.user)
     return ended
 
@@ -98,14 +147,26 @@ def _other_sites(application_id: str) -> list[tuple[str, str]]:
     return [member for member in members if member[0] != application_id]
 
 
-def logs(application_id: str, on: Locator = "yarn", container: str | None = None) -> list[ContainerLog]:
-    """The output of an application's containers, or of one, from their nodes or from the aggregated logs.
+def logs(
+    application_id: str,
+    on: Locator = "yarn",
+    container: str | None = None,
+    *,
+    workers: Iterable[str] = (),
+    tail: int | None = None,
+) -> list[ContainerLog]:
+    """The output of an application's containers, from their nodes or from the aggregated logs.
 
-    YARN lists only running containers. Ended ones are found once their logs are aggregated, or if this user
-    started them from this machine, or if `container` names one.
+    Args:
+        application_id: Whose.
+        on: Its cluster.
+        container: Only this one's.
+        workers: Only that of all their attempts, as in ``["scan-3", "driver"]``.
+        tail: Only so many last lines of each stream.
     """
+    selection = Selection.checked(application_id, container, workers, tail)
     with _client(on) as client:
-        return application_logs(client, application_id, container)
+        return application_logs(client, selection)
 
 
 def _client(on: Locator) -> contextlib.closing[Client]:
