@@ -5,6 +5,8 @@ import importlib.util
 import json
 import os
 import re
+import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -31,6 +33,7 @@ def main() -> None:
     Path("tmp").mkdir(exist_ok=True)
     os.environ.update(SPARK_HOME=str(home), SPARK_LOCAL_IP=host)
     prepend("PATH", str(Path(sys.executable).parent))
+    be_python3(folder / "bin")
     prepend("LD_LIBRARY_PATH", spec["library_path"])
     if "PEX" in os.environ:  # Spark starts the bare interpreter, which would not see what the pex holds.
         prepend("PYTHONPATH", os.pathsep.join(filter(None, sys.path)))
@@ -62,6 +65,20 @@ def find_spark(version: str, drivers_home: str) -> Path:
         f"raddle: this node has no Spark {version} in {' or '.join(homes)}. "
         f"Install pyspark=={version} for {sys.executable}, or ship it with environment="
     )
+
+
+def be_python3(folder: Path) -> None:
+    """Have ``python3``, which tasks run in, mean this Python. Its own folder may have none, or another release."""
+    beside = Path(sys.executable).with_name("python3")
+    if beside.exists() and beside.samefile(sys.executable):
+        return
+    folder.mkdir()
+    script = folder / "python3"  # Through a link, Python would not find its venv.
+    script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
+    script.chmod(0o700)
+    prepend("PATH", str(folder))
+    if shutil.which("python3") != str(script):
+        sys.exit(f"raddle: Spark's tasks need {beside}, since this node runs no program from {folder}")
 
 
 def loopback_address(host: str) -> str:

@@ -13,10 +13,11 @@ from pyspark import SparkConf
 from pyspark.sql import SparkSession
 
 from raddle.backend.environments import installed
+from raddle.backend.packing import progress
 from raddle.base.arguments import whole_number
 from raddle.base.errors import InputError, RaddleError
 from raddle.driver.application import Application
-from raddle.driver.errors import UnplaceableError
+from raddle.driver.errors import UnplaceableError, WaitTimeoutError
 from raddle.driver.groups import Hint, Service
 from raddle.driver.sites import On, Simulated, sites_of
 from raddle.hadoop.locator import class_path, exported_folders, folders_of
@@ -91,7 +92,7 @@ def session(
                 environment=environment,
             )
         )
-        application.wait_registered(timeout=_REGISTER_WITHIN)
+        _wait_registered(application)
 
         context, scheduler = _start_spark(parts, application, given, values, on, is_local=is_local)
         launching_python, context.pythonExec = _pythons(given, environment)
@@ -123,6 +124,17 @@ def _check_can_start() -> None:
         raise RaddleError("raddle starts Spark's driver itself: run this with python, not spark-submit")
     if internals.active_context() is not None:
         raise RaddleError("a process can have one SparkContext, and this one has: stop() it first")
+
+
+def _wait_registered(application: Application) -> None:
+    """The limit is for the cluster's answer. An environment takes as long to upload as it does."""
+    while True:
+        was_packing = progress.is_under_way()
+        try:
+            return application.wait_registered(timeout=_REGISTER_WITHIN)
+        except WaitTimeoutError:
+            if not (was_packing or progress.is_under_way()):
+                raise
 
 
 def _is_local(on: On) -> bool:
@@ -202,7 +214,7 @@ def _pythons(given: Conf, environment: str | os.PathLike[str] | None) -> tuple[s
     if environment is not None:
         if (found := installed(os.fspath(environment))) and found.kind == "python":
             return found.path, found.path
-        return "python", "python3"  # The launcher puts the environment first on the path.
+        return "python", "python3"  # The launcher has python3 mean its own interpreter.
     chosen = given.text("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
     is_in_archive = "/" in chosen and not chosen.startswith("/")  # Spark has yet to unpack it.
     return "python3" if is_in_archive else chosen, chosen
