@@ -73,8 +73,8 @@ class RaddleCluster(Cluster):
         worker_resources: What else it needs of a node, such as ``{"gpus": 1}``. Tasks can ask for these.
         where: A constraint on the workers' nodes, or its text. Their tag is ``dask``.
         near: The data to be near: blocks, a file that lists them, an ``hdfs://`` URL, or tasks by host.
-        environment: An archive or pex file to ship; or ``python://``, ``venv://`` or ``conda://`` and a path
-            that every node has. By default the nodes must have this process's Python, at the same path.
+        environment: What workers run in, as `Application` takes it: `sys.prefix` ships this process's venv.
+            By default the nodes must have this process's Python, at the same path.
         files: Files to ship to each worker's folder.
         file_systems: Further HDFS clusters, for which workers get tokens under Kerberos.
         worker_env: Environment variables for the workers.

@@ -194,7 +194,15 @@ def test_only_code_is_taken_from_a_projects_top_and_no_credentials_from_anywhere
         "flat.egg-info/PKG-INFO",
     ]
     secret = ["pkg/.env", "pkg/etl.keytab", "pkg/.aws/credentials"]
-    rest = ["pyproject.toml", "token.json", "data/big.csv", ".git/config", "env/pyvenv.cfg", "env/lib/x.py"]
+    rest = [
+        "pyproject.toml",
+        "token.json",
+        "data/big.csv",
+        ".git/config",
+        "env/pyvenv.cfg",
+        "env/lib/x.py",
+        "pkg/env/pyvenv.cfg",
+    ]
     venvs.write(project, dict.fromkeys([*wanted, *secret, *rest, "pkg/__pycache__/old.pyc"], ""))
     venvs.write(prefix, {"pip.conf": "", "bin/activate": "export TOKEN=1", ".env": ""})
     venvs.write(venvs.site_packages(prefix), {"flat.pth": str(project)})
@@ -257,6 +265,20 @@ def test_an_editable_install_that_builds_on_import_is_refused_at_once(prefix):
     venvs.install(prefix, "fast", "fast", {"_fast_editable_loader.py": ""})
     with pytest.raises(InputError, match=r"fast builds itself.*without -e"):
         Application("packing", environment=prefix)
+
+
+def test_a_build_folder_is_not_shipped_and_an_install_that_needs_one_is_refused(prefix):
+    venvs.write(project := prefix.parent / "fast", {"build/CMakeCache.txt": ""})
+
+    def install(rebuild):
+        hook = f"install({{}}, {str(project / 'build')!r}, {rebuild}, True)"
+        venvs.install(prefix, "fast", project, {"_fast_editable.py": hook})
+
+    install(rebuild=False)
+    assert "build/CMakeCache.txt" not in shipped(prefix)
+    install(rebuild=True)
+    with pytest.raises(InputError, match="builds itself"):
+        shipped(prefix)
 
 
 def test_a_file_cannot_take_the_environments_name(prefix):

@@ -96,9 +96,10 @@ class Layer:
                 return
             if not self._stays_a_link(target, source):
                 source, status = real, os.lstat(real)
-        if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
             found[target] = Entry(target, source, status)
-        if stat.S_ISDIR(status.st_mode):
+        elif stat.S_ISDIR(status.st_mode) and not (self.is_own and is_environment(Path(source))):
+            found[target] = Entry(target, source, status)
             inside, above = target and f"{target}/", (*above, status.st_ino)
             for name in os.listdir(source):  # noqa: PTH208 (paths as objects would double the time)
                 self._walk(inside + name, f"{source}/{name}", above, found)
@@ -136,6 +137,11 @@ class Layer:
         if "" not in self.trees or leads_to.startswith(("/", "../")) or leads_to in self.omitted:
             return False
         return os.path.realpath(self.trees[""] / leads_to) == os.path.realpath(source)
+
+
+def is_environment(folder: Path) -> bool:
+    """Whether it is a venv or a conda environment."""
+    return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
 
 
 @contextmanager

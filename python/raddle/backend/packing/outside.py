@@ -12,11 +12,12 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib.util import decode_source
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from raddle.backend.environments import ARCHIVE, OUTSIDE
-from raddle.backend.packing.layer import Layer
+from raddle.backend.packing.layer import Layer, is_environment
 from raddle.base.errors import InputError
 
 _WORKERS_FOLDER = "__import__('os').path.dirname(__import__('sys').prefix)"
@@ -85,15 +86,15 @@ class Outside:
 
     def _hook(self, source: str, file: Path, project: Path, between: str) -> str:
         """An editable install's import hook, with each path of its project leading to the shipped copy."""
-        if file.name.endswith("_editable_loader.py"):
-            raise InputError(
-                f"the editable install of {project} builds itself when it is imported, which it cannot do on a "
-                "node; install it without -e"
-            )
         try:
             tree = ast.parse(source)
         except SyntaxError as error:
             raise InputError(f"cannot follow the editable install in {file}: {error}") from None
+        if file.name.endswith("_editable_loader.py") or any(map(_asks_to_rebuild, ast.walk(tree))):
+            raise InputError(
+                f"the editable install of {project} builds itself when it is imported, which it cannot do on a "
+                "node; install it without -e"
+            )
         moved = _MovePaths(lambda text: self._ship_named(text, project)).visit(tree)
         return between.join(map(ast.unparse, moved.body))
 
@@ -108,6 +109,8 @@ class Outside:
             files = [each for each in path.parent.glob(f"{path.name}.*") if each.suffix in _CODE]
             places = [posixpath.dirname(self._ship(each)) for each in files]
             return f"{places[0]}/{path.name}" if places else None
+        if _is_build_folder(text):
+            return None
         is_code = path.suffix in _CODE or (path / "__init__.py").exists()
         return self._ship(path) if is_code or path.is_relative_to(project) else None
 
@@ -119,7 +122,9 @@ class Outside:
         projects = [each for each in self._projects if path.is_relative_to(each) and not is_site]
         top = max(projects, default=path if path.is_dir() else path.parent)
         layer = self._layer(top, is_own=not is_site)
-        is_project = path.is_dir() and any((path / name).exists() for name in _PROJECT_FILES)
+        is_project = self._prefix.is_relative_to(path) or any(
+            (path / name).exists() for name in _PROJECT_FILES
+        )
         for each in _importable(path) if is_project and not (path / "__init__.py").exists() else [path]:
             layer.trees["/".join(each.relative_to(top).parts)] = each
         return str(layer.name / path.relative_to(top))
@@ -139,6 +144,16 @@ class _MovePaths(ast.NodeTransformer):
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         return node
+
+
+def _asks_to_rebuild(node: ast.AST) -> bool:
+    """Whether it is scikit-build-core's call with a build folder and then True."""
+    values = [getattr(each, "value", None) for each in node.args] if isinstance(node, ast.Call) else []
+    return any(flag is True and _is_build_folder(folder) for folder, flag in pairwise(values))
+
+
+def _is_build_folder(text: object) -> bool:
+    return isinstance(text, str) and text.startswith("/") and Path(text, "CMakeCache.txt").exists()
 
 
 def _from_this_machine(site: Path) -> Iterator[tuple[Path, Path, bool]]:
@@ -179,5 +194,5 @@ def _importable(folder: Path) -> Iterator[Path]:
         elif path.name.isidentifier() and os.access(path, os.R_OK | os.X_OK) and path.is_dir():
             if (path / "__init__.py").exists():
                 yield path
-            elif not (path.is_symlink() or (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()):
+            elif not (path.is_symlink() or is_environment(path)):
                 yield from _importable(path)
