@@ -18,6 +18,7 @@ from raddle.driver.event_log import EventLog
 from raddle.driver.federation import Federation
 from raddle.driver.groups import Group, Job, Service
 from raddle.driver.loss import LossReason
+from raddle.driver.submitted.submit import submit
 from raddle.local.manager import Local
 from raddle.model.blocks import Block, Blocks
 from raddle.model.cluster import Cluster, Node
@@ -103,4 +104,5 @@ __all__ = [
     "place",
     "racks",
     "spark_locality_requests",
+    "submit",
 ]

@@ -13,15 +13,14 @@ from typing import Any
 
 from raddle import Application, Cluster, Federation, Job, Local, Policy, place
 from raddle._core.cluster import describe_duration
-from raddle.backend.launch import BLOCKS_VARIABLE
 from raddle.base.errors import InputError, RaddleError
 from raddle.base.units import parse_duration
 from raddle.cli import output
+from raddle.cli.detach import add_detaching, check_detaching, detach
 from raddle.cli.interrupts import interruptible
-from raddle.cli.options import Workload, add_workload, by_name, command_parser, utf8
+from raddle.cli.options import Workload, add_shipping, add_workload, by_name, command_parser, utf8
 from raddle.cli.progress import Progress
 from raddle.cli.transcript import Transcript
-from raddle.driver.definition import OWN_VARIABLES
 from raddle.driver.errors import UnplaceableError, WaitTimeoutError
 from raddle.events import GroupFailed, GroupSucceeded, WorkerEnded
 
@@ -41,6 +40,7 @@ _EXAMPLES = """\
 raddle run --near fsck.txt -n 4 --max-per-node 1 -- python work.py
 raddle run --on yarn --queue etl -n 50 --memory 8g --timeout 10m -- ./scan
 raddle run --on yarn -n 8 --file scan.py --environment env.tar.gz -- python scan.py
+raddle run --on yarn --detach -n 50 --near hdfs:///data -- ./scan
 raddle run --on east=conf/east --on west=conf/west -n 200 -- ./scan"""
 
 _RETRIES = Policy().max_attempts - 1
@@ -51,12 +51,19 @@ def main(argv: Sequence[str]) -> int:
     """Run the job, and report on it. Its failure is raised."""
     options = _parser().parse_args(argv)
     timeout = None if options.timeout is None else parse_duration(options.timeout, "--timeout")
+    check_detaching(options)
     life = _life_of_job(options)
     env = by_name(options.env, "--env")
     command = options.command[options.command[:1] == ["--"] :]
     if not command:
         raise InputError("give the workers' command after --, as in: raddle run -n 4 -- python work.py")
     work = Workload.of(options)
+    policy = Policy(exclude=work.exclude)
+    arguments = {"name": "worker", "command": command, "env": env, **life}
+    arguments |= {name: getattr(work, name) for name in ("count", "size", "near", "where")}
+    if options.detach:
+        output.line(detach(options, work, policy, arguments, timeout))
+        return 0
     nodes = work.local_cluster() if work.on == "local" else None
     sites = {
         site: Local(nodes, log_dir=gettempdir()) if cluster == "local" else cluster
@@ -68,27 +75,18 @@ def main(argv: Sequence[str]) -> int:
         raise InputError(_why_not_a_program(command[0]))
 
     with interruptible(), ExitStack() as last:
-        policy = Policy(exclude=work.exclude)
         shipped = {
             "files": options.file,
             "environment": options.environment,
             "file_systems": options.file_system,
+            "viewers": options.viewer,
         }
         with Application(options.name, on=on, queue=work.queue, policy=policy, **shipped) as app:
             folders = _log_folders(sites)
             transcript = last.enter_context(Transcript(app, work.clusters, folders, as_json=options.json))
             if nodes is not None:
                 _check_that_one_fits(work, nodes)
-            job = app.add_job(
-                "worker",
-                command,
-                count=work.count,
-                size=work.size,
-                near=work.near,
-                where=work.where,
-                env=env,
-                **life,
-            )
+            job = app.add_job(**arguments)
             _follow(app, job, transcript, Progress(app, job, folders), timeout)
     return 0
 
@@ -102,33 +100,7 @@ def _parser() -> argparse.ArgumentParser:
     group.add_argument(
         "--name", type=utf8, default="raddle run", help="the application's, as YARN and --json show it"
     )
-    group.add_argument(
-        "--env",
-        type=_variable,
-        action="append",
-        default=[],
-        metavar="NAME[=VALUE]",
-        help="a variable for the workers; without a value, the one that it has here",
-    )
-    group.add_argument(
-        "--file",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file, folder or hdfs:// file for each worker's working folder; may be repeated",
-    )
-    group.add_argument(
-        "--environment",
-        metavar="ARCHIVE",
-        help="what workers run in: a conda-pack, venv or pex archive, or the nodes' venv:///PATH or conda:///PATH",
-    )
-    group.add_argument(
-        "--file-system",
-        action="append",
-        default=[],
-        metavar="URL",
-        help="under Kerberos, a further HDFS for which workers get a token; may be repeated",
-    )
+    add_shipping(group, "the workers")
     group.add_argument(
         "--together",
         action="store_true",
@@ -151,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="TIME",
         help="fail if workers wait this long, such as 5m, and none starts; running time does not count",
     )
+    add_detaching(parser)
     return parser
 
 
@@ -176,17 +149,6 @@ def _life_of_job(options: argparse.Namespace) -> dict[str, Any]:
         "time_limit": time_limit,
         "policy": policy,
     }
-
-
-def _variable(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not name:
-        raise argparse.ArgumentTypeError("needs a name, as in LANG=C")
-    if name in (*OWN_VARIABLES, BLOCKS_VARIABLE):
-        raise argparse.ArgumentTypeError(f"raddle sets {name} for each worker; choose another name")
-    if not equals and name not in os.environ:
-        raise argparse.ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")
-    return name, value if equals else os.environ[name]
 
 
 def _log_folders(sites: Mapping[str, Local | str]) -> dict[str, Path]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from types import MappingProxyType
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from raddle._core import MAX_WORKERS
 from raddle._core import allocator as core
@@ -31,6 +31,8 @@ from raddle.driver.recovery.journal import Journal
 from raddle.driver.recovery.saved import Saved
 from raddle.driver.runner import Context, Runner
 from raddle.driver.sites import On, Simulated, sites_of
+from raddle.driver.submitted import submitted_as
+from raddle.driver.submitted.inherited import Inherited
 from raddle.driver.subscribers import EventStream, Subscribers
 from raddle.driver.threads.live import LiveRunner
 from raddle.driver.translation import translate
@@ -44,6 +46,9 @@ from raddle.model.health import NoticeKind, core_notice
 from raddle.model.policy import Policy
 from raddle.model.resources import DEFAULT_SIZE, Resources
 from raddle.model.workers import HostCounts
+
+if TYPE_CHECKING:
+    from raddle.driver.submitted.inside import Inside
 
 logger = logging.getLogger("raddle")
 
@@ -64,7 +69,8 @@ class Application:
     Args:
         name: What the cluster lists it as.
         on: ``"local"``, ``"yarn"`` (this machine's cluster), a configuration folder, a
-            ResourceManager's ``host:port``, a `Local`, a `Simulation` or a `Federation`.
+            ResourceManager's ``host:port``, a `Local`, a `Simulation` or a `Federation`. In a driver that was
+            submitted, ``"yarn"`` is the application that it runs in.
         policy: How to treat waiting, failures and drains.
         queue: Its YARN queue.
         tags: Its YARN application tags.
@@ -79,6 +85,7 @@ class Application:
     # Kept, for a close that is interrupted and repeated.
     _final_status: tuple[FinalStatus, str] | None = None
     _is_taken_over = False
+    _inside: "Inside | None" = None
 
     def __init__(
         self,
@@ -97,11 +104,18 @@ class Application:
         _check_policy(policy)
         if isinstance(on, type):
             raise InputError(f"on takes an instance, such as {on.__name__}(...), and not the class")
+        if inside := submitted_as(on):
+            environment = inside.unless_submitted(environment)
         submission = Submission.checked(
             name, queue, tags, tracking_url, files, environment, file_systems, viewers
         )
         context = Context(policy or Policy(), submission, self._launch_spec, self._deliver)
-        self._set_up(on._runner(context) if isinstance(on, Simulated) else LiveRunner(context, sites_of(on)))
+        if inside:
+            self._set_up_inside(inside, context)
+        else:
+            self._set_up(
+                on._runner(context) if isinstance(on, Simulated) else LiveRunner(context, sites_of(on))
+            )
         self._name_unused_arguments()
         if not self._runner.is_virtual:
             lifetime.watch(self)
@@ -452,11 +466,27 @@ class Application:
         runner.expect_hosts(runner.context.policy.exclude)
         # The runner's lock guards these.
         self._groups: list[Group] = []
+        self._inherited = Inherited()
         self._subscribers = Subscribers(threaded=not runner.is_virtual)
         self._loss_callbacks = Mailbox(threaded=not runner.is_virtual)
 
         self._leaving = threading.RLock()  # Held for all of a close or a detach, and guards this.
         self._has_left = False
+
+    def _set_up_inside(self, inside: "Inside", context: Context) -> None:
+        """Become the application of a submitted driver, with what its earlier attempts left."""
+        self._inside, (runner, saved) = inside, inside.runner(context)
+        self._set_up(runner)
+        if saved:
+            self._restore(saved, resubmit=False)
+            self._inherited = Inherited(self._groups)
+
+    def _cancel_checked_in(self) -> None:
+        """For a scheduler whose workers cannot outlive it: give up those of a submitted driver's earlier attempts."""
+        with self._runner.lock:
+            orphans = self._inherited.disown_checked_in()
+        for service in orphans:
+            service.cancel()
 
     def _record(self, path: str | os.PathLike[str], *, append: bool) -> None:
         began = None if self._runner.is_virtual else datetime.now(UTC) - self.now
@@ -518,6 +548,14 @@ class Application:
     def _add_new(
         self, kind: type[G], definition: GroupDefinition, count: int, near: Blocks | HostCounts | None
     ) -> G:
+        if self._inside:
+            definition = self._inside.portable(definition, self._runner.context.submission)
+        with self._runner.lock:
+            inherited = self._inherited.claim(definition, count)
+        if isinstance(inherited, Service) and near is not None and not inherited._is_cancelled:
+            inherited.set_near(near)
+        if isinstance(inherited, kind):
+            return inherited
         definition.check_new(count, self._runner.context.submission if self._runner.addresses else None)
         return self._add(kind, definition, count, near)
 

@@ -60,7 +60,11 @@ class Saved:
     @classmethod
     def read(cls, journal: Journal) -> Self:
         """Read all entries, as one."""
-        entries = journal.read()
+        return cls.of(journal.read())
+
+    @classmethod
+    def of(cls, entries: list[Entry]) -> Self:
+        """A journal's entries, as one."""
         latest = {key: value for entry in entries for key, value in entry.items()}
 
         def every(kind: str) -> list[Entry]:

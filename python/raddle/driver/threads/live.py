@@ -22,7 +22,7 @@ from raddle.base.errors import (
 )
 from raddle.base.threads import start_thread
 from raddle.driver.definition import GroupDefinition
-from raddle.driver.recovery.journal import Journal
+from raddle.driver.recovery.journal import Store
 from raddle.driver.recovery.saved import Saved
 from raddle.driver.recovery.writer import JournalWriter
 from raddle.driver.runner import Context, CoreHint, Runner
@@ -57,7 +57,7 @@ class LiveRunner(Runner):
         context: Context,
         sites: Mapping[str, SiteSpec],
         remembered: Mapping[str, Mapping[str, Any]] | None = None,
-        journal: Journal | None = None,
+        journal: Store | None = None,
     ) -> None:
         super().__init__(context, {name: site.weight for name, site in sites.items()}, secrets.randbits(64))
         self.addresses = [site.address for site in sites.values() if site.address]

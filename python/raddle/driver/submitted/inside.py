@@ -1,0 +1,141 @@
+"""What ``on="yarn"`` means in a submitted driver: the application whose container this is."""
+
+import logging
+import os
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from raddle.backend.manager import FinalStatus, Source, Submission
+from raddle.base.errors import InputError
+from raddle.driver.definition import GroupDefinition
+from raddle.driver.federation import Federation
+from raddle.driver.recovery.hdfs_journal import HdfsJournal
+from raddle.driver.recovery.saved import Saved
+from raddle.driver.runner import Context
+from raddle.driver.sites import SiteSpec
+from raddle.driver.threads.live import LiveRunner
+from raddle.hadoop.locator import absolute, configuration_of
+from raddle.hadoop.sasl import uses_kerberos
+from raddle.yarn.delegation import file_systems_of
+from raddle.yarn.managed.line import Line
+from raddle.yarn.managed.manager import SubmittedManager
+from raddle.yarn.managed.orders import Orders, this_attempt
+
+logger = logging.getLogger("raddle")
+
+
+class Inside:
+    """This container, given the folder of its private files."""
+
+    def __init__(self, folder: Path) -> None:
+        self._orders, self._line = Orders.read(folder), Line(folder)
+        self._working_folder = folder.parent
+
+    @classmethod
+    def named_by(cls, on: object) -> Self | None:
+        """None for another cluster than this container's."""
+        inside = cls(Path(os.environ["RADDLE_DRIVER"]))
+        if isinstance(on, Federation) and any(map(inside._is_named_by, on.members.values())):
+            raise InputError("the application of a submitted driver cannot be part of a federation")
+        return inside if inside._is_named_by(on) else None
+
+    def unless_submitted(self, environment: Source | None) -> Source | None:
+        """None for the environment that was submitted, by its path on the submitter's machine or here."""
+        is_submitted = isinstance(environment, str | os.PathLike) and (
+            os.fspath(environment) in (self._orders.environment, self._orders.spelling)
+            or os.path.realpath(environment) == os.path.realpath(sys.prefix)
+        )
+        return None if is_submitted else environment
+
+    def _completed(self, given: Submission) -> Submission:
+        """What was submitted stands in for files and an environment that the script does not give."""
+        orders = self._orders
+        self._check_fits(given)
+        is_shipped = all(self._is_shipped(*each) for each in given.files.items())
+        return replace(
+            given,
+            environment=given.environment or orders.environment,
+            files=orders.files if is_shipped else given.files,
+            viewers=list(dict.fromkeys([*orders.viewers, *given.viewers])),
+        )
+
+    def runner(self, context: Context) -> tuple[LiveRunner, Saved | None]:
+        """Take the line and the journal. Returns a runner that has not started, and what earlier attempts saved."""
+        application_id, attempt = this_attempt()
+        context = replace(context, submission=self._completed(context.submission))
+        if not self._line.claim():
+            raise InputError(
+                f"a submitted driver has one application, {application_id}, and this one has made it already: "
+                "add every group to that, or submit each part as a driver of its own"
+            )
+        try:
+            folder = self._orders.staging["folder"]
+            journal = HdfsJournal(folder, configuration_of("yarn"), attempt, self._line.end_attempt)
+            saved = Saved.of(entries) if (entries := journal.read()) else None
+            if saved:  # Its files have been uploaded, from paths of the earlier container.
+                shipped: dict[str, Any] = {
+                    "files": saved.submission.files,
+                    "environment": saved.submission.environment,
+                }
+                context = replace(context, submission=replace(context.submission, **shipped))
+                logger.warning("attempt %d of %s takes over from its journal", attempt, application_id)
+            sites = {"": SiteSpec(partial(SubmittedManager, self._orders, self._line), 1, absolute("yarn"))}
+            return _Runner(context, sites, saved.remembered if saved else None, journal), saved
+        except BaseException:
+            self._line.unclaim()
+            raise
+
+    def portable(self, definition: GroupDefinition, submission: Submission) -> GroupDefinition:
+        """The definition with a program of this container's environment by its name, which any container knows."""
+        program, *arguments = definition.process.command
+        if submission.environment is None:
+            return definition
+        if program == sys.executable:
+            program = "python"
+        elif Path(program).parent in (Path(sys.prefix, "bin"), self._working_folder / "environment/bin"):
+            program = Path(program).name
+        return replace(definition, process=replace(definition.process, command=(program, *arguments)))
+
+    def _is_named_by(self, on: object) -> bool:
+        if not isinstance(on, str | os.PathLike) or on == "local":
+            return False
+        return os.fspath(on) in ("yarn", *self._orders.on) or absolute(on) == absolute("yarn")
+
+    def _is_shipped(self, name: str, source: str) -> bool:
+        if name not in self._orders.files:
+            return False
+        here = os.path.realpath(self._working_folder / name)
+        return source == self._orders.files[name] or os.path.realpath(source) == here
+
+    def _check_fits(self, given: Submission) -> None:
+        """YARN has the application already, so the script can no longer choose these."""
+        orders, configuration = self._orders, configuration_of("yarn")
+        if given.queue not in (None, orders.queue or "default"):
+            logger.warning("queue=%r comes too late in a submitted driver: submit with --queue", given.queue)
+        for name, option in ("tags", "--tag"), ("viewers", "--viewer"):
+            if late := sorted(set(getattr(given, name)) - set(getattr(orders, name))):
+                logger.warning("%s=%r comes too late for YARN's listing: submit with %s", name, late, option)
+        if uses_kerberos(configuration):
+            known = file_systems_of([*orders.file_systems, orders.staging["folder"]], configuration)
+            known += file_systems_of([configuration.get("fs.defaultFS")], configuration)
+            if lacking := [
+                each for each in file_systems_of(given.file_systems, configuration) if each not in known
+            ]:
+                raise InputError(
+                    f"a submitted driver has no ticket with which to get a token for {lacking[0]}: "
+                    "submit with --file-system"
+                )
+
+
+class _Runner(LiveRunner):
+    def close(self, status: FinalStatus, diagnostics: str) -> None:
+        """Leave the journal as it is now. The script goes on, and may yet have to run again."""
+        self.save()
+        self._writer.close(remove=False)
+        super().close(status, diagnostics)
+
+    def check_detachable(self) -> None:
+        raise InputError("a submitted driver cannot detach: its application ends when it exits")
