@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from raddle import Application, Job, events
+from raddle.backend.packing import progress as packing
 from raddle.base.units import counted
 from raddle.cli import output
 
@@ -26,7 +27,7 @@ class Progress:
     def __init__(self, app: Application, job: Job, folders: Mapping[str, Path]) -> None:
         self._app, self._job = app, job
         self._announced = set(folders)
-        self._waiting_since = app.now
+        self._waiting_since, self._is_packing = app.now, False
         self._explained, self._explain_at = "", app.now
         for site, folder in folders.items():
             output.progress(
@@ -51,6 +52,12 @@ class Progress:
         """Redraw, and say why workers wait. Returns for how long some have waited while none started or ended."""
         self._announce()
         now, status = self._app.now, self._job.status()
+        was_packing, self._is_packing = self._is_packing, packing.is_under_way()
+        if self._is_packing:  # That has a bar of its own, and is no wait for the cluster.
+            if not was_packing:
+                output.live_line("")
+            self._waiting_since = now
+            return timedelta(0)
         if not status.pending:
             self._waiting_since = now
         waited = now - self._waiting_since
