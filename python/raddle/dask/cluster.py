@@ -170,6 +170,7 @@ class RaddleCluster(Cluster):
             file_systems=file_systems,
             environment=environment,
         )
+        self.application._cancel_checked_in()
         self._started.push_async_callback(asyncio.to_thread, self.application.close)
         super().__init__(asynchronous=asynchronous, loop=loop or (IOLoop.current() if asynchronous else None))
 
