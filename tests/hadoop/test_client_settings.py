@@ -238,6 +238,7 @@ CASES = [(question, values) for question, (_, *cases) in QUESTIONS.items() for v
 LOGS = "yarn.nodemanager.remote-app-log-dir"
 READ_IN_USE = {
     f"{RM}connect.max-wait.ms": "900000",
+    f"{RM}node-labels.am.default-node-label-expression": None,
     f"{RM}principal": None,
     "dfs.namenode.kerberos.principal": None,
     "dfs.namenode.kerberos.principal.pattern": "*",

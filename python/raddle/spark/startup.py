@@ -92,6 +92,7 @@ def session(
                 environment=environment,
             )
         )
+        application._cancel_checked_in()
         _wait_registered(application)
 
         context, scheduler = _start_spark(parts, application, given, values, on, is_local=is_local)
