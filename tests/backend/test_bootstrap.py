@@ -262,7 +262,7 @@ def test_a_notice_reaches_a_worker_that_is_quicker_than_its_bootstrap(tmp_path, 
 
 
 def test_the_end_of_a_worker_that_is_quicker_than_its_bootstrap_is_not_announced(tmp_path, stall):
-    for fork in "become_worker 4>&- &", "keeper </dev/null 3<&- &":
+    for fork in "become_worker 4>&- 2>&5 5>&- &", "keeper </dev/null 3<&- &":
         stall(fork, " while [[ -e /proc/$! ]]; do :; done")
     assert run(tmp_path, "sh", "-c", "kill -KILL $$") == (137, b"", "")
 

@@ -193,16 +193,27 @@ become_worker() {
   exec "$raddle_env" -- "RADDLE_FILES=$raddle_folder" "${raddle_shown[@]}" "${raddle_prefix[@]}" "${raddle_command[@]}"
 }
 
+# Runs raddle_command to its end, and returns its status.
+run_command() {
+  set -m
+  become_worker 4>&- 2>&5 5>&- &
+  set +m
+  wait $!
+}
+
 # Runs the worker, and writes its status to descriptor 4. The bootstrap cannot do this itself: `wait` loses the
 # status of a child that ends just as a trapped signal arrives.
+# After a success each epilogue runs, as the worker did. If one fails, so has the worker.
 keeper() {
-  exec {raddle_leash}>&-
-  set -m
-  become_worker 4>&- &
-  set +m
-  exec 2>/dev/null # Bash would announce on the worker's standard error how a job ended.
-  wait $!
-  echo $? >&4
+  local raddle_epilogue raddle_status=0
+  exec {raddle_leash}>&- 5>&2 2>/dev/null # Bash would announce on the worker's standard error how a job ended.
+  run_command || raddle_status=$?
+  for raddle_epilogue in "$raddle_folder"/.raddle-epilogue-*.sh; do
+    ((raddle_status == 0)) && [[ -e $raddle_epilogue ]] || break
+    raddle_command=("$BASH" --norc -p "$raddle_epilogue") raddle_port= # The worker may have left its port in use.
+    run_command || raddle_status=$?
+  done
+  echo $raddle_status >&4
 }
 
 read_stat $$ || fail "the bootstrap needs /proc"

@@ -102,6 +102,10 @@ if [ ! -d {INTERPRETER} ]; then
 {_ACTIVATE_CONDA}fi
 """
 _ENTER_SHIPPED = f"if [ -d {PACKAGES} ]; then\n{_ENTER_LAYERS}else\n{_ENTER_ARCHIVE}fi\n"
+# What a worker's epilogue needs to run the same Python.
+_RECORD = (
+    'declare -p raddle_python LD_LIBRARY_PATH PEX_ROOT 2>/dev/null >"$RADDLE_FILES/.raddle-entered.sh"\n'
+)
 _ENTER_INSTALLED = {
     "python": f"raddle_python=$raddle_path\n{_CHECK_PYTHON}",
     "venv": f"{_ENTER_PREFIX}export VIRTUAL_ENV=$raddle_path\n",
@@ -143,4 +147,4 @@ def entering(environment: str, *, is_pex: bool) -> tuple[str, str]:
         script = _FIND_PEX + _ENTER_PEX if is_pex else _ENTER_SHIPPED
     before = f"raddle_path=$1 raddle_is_python=$2\nshift 2\n{_REFUSE}"
     after = '[ -z "$raddle_is_python" ] || set -- "$raddle_python" "${@:2}"\n'
-    return before + script + after, found.path if found else ""
+    return before + script + _RECORD + after, found.path if found else ""

@@ -15,13 +15,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from raddle.base.errors import InputError, RaddleError
+from raddle.worker.output import OUTPUT_VARIABLE
+from raddle.worker.share import BLOCKS_VARIABLE as BLOCKS_VARIABLE
 
 BOOTSTRAP = Path(__file__).with_name("bootstrap.sh")
-BLOCKS_VARIABLE = "RADDLE_BLOCKS"
 PROLOGUE = ".raddle-prologue.sh"
 """The name of a private file that the bootstrap reads as a script, before it starts the worker."""
 PORT_FILE = ".raddle-port"
 """The name of a private file with the port that the worker needs. The bootstrap sees that it is free."""
+EPILOGUE = ".raddle-epilogue-"
+"""How the names of private files begin that the bootstrap runs as scripts, after the worker has succeeded."""
 LARGEST_LAUNCH = 16 * 2**20
 """In bytes, on YARN. A node manager holds each launch in its memory, and in its recovery store."""
 
@@ -33,8 +36,10 @@ _RUNTIME_PREFIX = "YARN_CONTAINER_RUNTIME_"
 
 
 def _inheritable_variables() -> dict[str, str]:
-    """A driver may itself be a worker, whose blocks are not those of its own workers."""
-    return {name: value for name, value in os.environ.items() if name != BLOCKS_VARIABLE}
+    """A driver may itself be a worker, whose blocks and output are not those of its own workers."""
+    return {
+        name: value for name, value in os.environ.items() if name not in (BLOCKS_VARIABLE, OUTPUT_VARIABLE)
+    }
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from raddle._core import allocator as core
-from raddle.backend.launch import BLOCKS_VARIABLE, PORT_FILE, LaunchSpec, check_fits_yarn, runtime_requests
+from raddle.backend.launch import EPILOGUE, PORT_FILE, LaunchSpec, check_fits_yarn, runtime_requests
 from raddle.backend.manager import Submission
 from raddle.backend.shipping import with_shipped_files
 from raddle.base.arguments import flag, is_text
@@ -18,12 +18,26 @@ from raddle.model.blocks import Blocks
 from raddle.model.constraints import Constraint, parse_constraint
 from raddle.model.policy import Policy
 from raddle.model.resources import Resources, check_size
+from raddle.worker.output import OUTPUT_VARIABLE
+from raddle.worker.share import BLOCKS_VARIABLE
 
 Command = Sequence[str | os.PathLike[str]]
 
 _BLOCKS_FILE = "raddle-blocks.json"
 _FLAGS = "signal_on_drain", "visible_tags", "together", "keep_going", "port"
 OWN_VARIABLES = [f"RADDLE_{name}" for name in ("WORKER", "INDEX", "COUNT", "ATTEMPT", "HOST", "FILES")]
+
+
+class Claim(NamedTuple):
+    """A job's hold on its output folder.
+
+    Attributes:
+        folder: An absolute path, or an ``hdfs://`` URL that names its file system.
+        token: Tells this job's attempts from those of any other that was given the folder.
+    """
+
+    folder: str
+    token: str
 
 
 @dataclass(frozen=True)
@@ -42,11 +56,13 @@ class GroupDefinition:
     check_in: bool
     signal_on_drain: bool
     visible_tags: bool
+    output: Claim | None = None
     together: bool = False
     keep_going: bool = False
     port: bool = False
     time_limit: timedelta | None = None
     policy: Policy | None = None
+    output: Claim | None = None
 
     def __post_init__(self) -> None:
         if not is_text(self.name):
@@ -59,6 +75,7 @@ class GroupDefinition:
             flag(getattr(self, name), name)
         env = self.process.env
         ours = [BLOCKS_VARIABLE] * (self.blocks is not None) + [PORT_VARIABLE] * self.port
+        ours += [OUTPUT_VARIABLE] * (self.output is not None)
         for name in (*OWN_VARIABLES, *ours, *GANG_VARIABLES * self.together):
             # A driver that is itself a worker may pass on all of its own.
             if name in env and env[name] != os.environ.get(name):
@@ -122,6 +139,7 @@ class GroupDefinition:
             **{name: getattr(self, name) for name in _FLAGS},
             "time_limit_us": self.time_limit and self.time_limit // timedelta(microseconds=1),
             "policy": self.policy and self.policy.to_dict(),
+            "output": self.output,
         }
 
     @classmethod
@@ -142,6 +160,7 @@ class GroupDefinition:
             **{name: stored.get(name, False) for name in _FLAGS},
             time_limit=timedelta(microseconds=limit) if (limit := stored.get("time_limit_us")) else None,
             policy=Policy.from_dict(policy) if (policy := stored.get("policy")) else None,
+            output=Claim(*output) if (output := stored.get("output")) else None,
         )
 
 
@@ -149,6 +168,11 @@ def process_of(
     command: Command, env: Mapping[str, str] | None, private_files: Mapping[str, str | bytes] | None
 ) -> LaunchSpec:
     """Check and copy what a user gave for a group's process."""
+    if callable(command):
+        raise InputError(
+            'a command is a program, such as ["python", "work.py"], and not a function. To map a function over '
+            "values, use Dask on raddle's workers: distributed.Client(raddle.dask.RaddleCluster(...)).map(f, values)"
+        )
     if isinstance(command, str | bytes) or not isinstance(command, Sequence):
         raise InputError('a command is a list, such as ["python", "work.py"]: no shell splits it for you')
     for name, given in ("env", env), ("private_files", private_files):
@@ -156,7 +180,11 @@ def process_of(
             raise InputError(f"{name} must be a mapping by name, got {type(given).__name__}")
     files: dict[str, tuple[str | None, bytes]] = {}
     for name, content in (private_files or {}).items():
-        if name in (_BLOCKS_FILE, PORT_FILE) or not isinstance(content, str | bytes):
+        if (
+            name in (_BLOCKS_FILE, PORT_FILE)
+            or str(name).startswith(EPILOGUE)
+            or not isinstance(content, str | bytes)
+        ):
             raise InputError(f"the private file {name!r} needs another name, or text or bytes as its content")
         files[name] = None, content.encode(errors="surrogateescape") if isinstance(content, str) else content
     words = tuple(os.fspath(word) if isinstance(word, os.PathLike) else word for word in command)

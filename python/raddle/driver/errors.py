@@ -29,6 +29,10 @@ class UnplaceableError(_ExplainedError):
     """
 
 
+class OutputError(RaddleError):
+    """A job's workers have succeeded, but their files could not be moved into its ``output=``."""
+
+
 class GroupFailedError(RaddleError):
     """A group has failed too often, or the cluster refuses what it asks for.
 

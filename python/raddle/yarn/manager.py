@@ -61,6 +61,11 @@ class YarnManager:
         """None until the manager has accepted the application."""
         return self._master.application_id if self._master else None
 
+    @property
+    def hdfs_tokens(self) -> Sequence[Token]:
+        """The delegation tokens that a worker gets now. They outlast the user's ticket."""
+        return self._staging.shipment.tokens
+
     def register(self) -> Registration:
         """Submit the application if that is still to do, and register."""
         try:
