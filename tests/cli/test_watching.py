@@ -126,3 +126,12 @@ def test_waiting_ends_with_the_applications_own_status(raddle, error, status):
     app.close(error)
     assert raddle(f"status {app.id} --wait").returncode == status
     assert raddle(f"status {app.id}").returncode == 0
+
+
+def test_run_shows_lines_while_its_workers_run(started, tmp_path):
+    running = started("run --on yarn -n 1 --follow --", sys.executable, "-c", GATED, tmp_path / "gate")
+    assert running.stdout.readline() == "worker-0 | before worker-0.0\n"
+    (tmp_path / "gate").touch()
+    rest = written_by("worker-0.0").splitlines()[1:]
+    assert running.stdout.read() == "".join(f"worker-0 | {line}\n" for line in rest)
+    assert running.wait() == 0

@@ -18,16 +18,17 @@ from raddle.base.units import parse_duration
 from raddle.cli import output
 from raddle.cli.detach import add_detaching, check_detaching, detach
 from raddle.cli.interrupts import interruptible
+from raddle.cli.live_transcript import LiveTranscript
 from raddle.cli.options import Workload, add_shipping, add_workload, by_name, command_parser, utf8
 from raddle.cli.progress import Progress
 from raddle.cli.transcript import Transcript
 from raddle.driver.errors import UnplaceableError, WaitTimeoutError
-from raddle.events import GroupFailed, GroupSucceeded, WorkerEnded
+from raddle.events import GroupFailed, GroupSucceeded, WorkerEnded, WorkerStarted
 
 _DESCRIPTION = """\
 Run N copies of a command, near their blocks, until each has succeeded once.
 One that fails or loses its node is run again. Each worker's output is printed,
-whole, when it succeeds.
+whole, when it succeeds; with --follow, line by line as it comes.
 
 A worker gets RADDLE_INDEX, RADDLE_COUNT, RADDLE_ATTEMPT, RADDLE_HOST and, with
 --near, RADDLE_BLOCKS: the path of a JSON list of its blocks. With --together it
@@ -57,6 +58,8 @@ def main(argv: Sequence[str]) -> int:
     command = options.command[options.command[:1] == ["--"] :]
     if not command:
         raise InputError("give the workers' command after --, as in: raddle run -n 4 -- python work.py")
+    if options.follow and options.json:
+        raise InputError("--follow and --json both want standard output; give one of them")
     work = Workload.of(options)
     policy = Policy(exclude=work.exclude)
     arguments = {"name": "worker", "command": command, "env": env, **life}
@@ -82,8 +85,11 @@ def main(argv: Sequence[str]) -> int:
             "viewers": options.viewer,
         }
         with Application(options.name, on=on, queue=work.queue, policy=policy, **shipped) as app:
+            if options.events is not None:
+                app.record_events(options.events)
             folders = _log_folders(sites)
-            transcript = last.enter_context(Transcript(app, work.clusters, folders, as_json=options.json))
+            kind = LiveTranscript if options.follow else Transcript
+            transcript = last.enter_context(kind(app, work.clusters, folders, as_json=options.json))
             if nodes is not None:
                 _check_that_one_fits(work, nodes)
             job = app.add_job(**arguments)
@@ -95,6 +101,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = command_parser("run", _DESCRIPTION, _EXAMPLES, "raddle run -n N [OPTIONS] -- COMMAND...")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.add_argument("--json", action="store_true", help="print the result and output as one JSON object")
+    parser.add_argument(
+        "--follow",
+        action="store_true",
+        help="print every attempt's output as it comes, with each line's worker",
+    )
+    parser.add_argument("--events", metavar="FILE", help="save all that happens there, as JSON Lines")
     add_workload(parser)
     group = parser.add_argument_group("job")
     group.add_argument(
@@ -181,6 +193,8 @@ def _follow(
         with suppress(WaitTimeoutError):
             for event in events:
                 progress.see(event)
+                if isinstance(event, WorkerStarted):
+                    transcript.begin(event.worker)
                 if isinstance(event, WorkerEnded):
                     transcript.add(event, partial(progress.tell, event))
                 else:

@@ -7,6 +7,7 @@ from raddle import yarn
 from raddle.cli import output
 from raddle.cli.interrupts import interruptible
 from raddle.cli.options import application_parser
+from raddle.yarn.managed.exits import exit_status_of
 from raddle.yarn.waiting import Holder, Limit
 
 _DESCRIPTION = """\
@@ -23,7 +24,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--wait",
         action="store_true",
-        help="first wait for its end; the status is then 0 only if it succeeded",
+        help="first wait for its end, and end with 0 if it succeeded, or else with its driver's status or 1",
     )
     options = parser.parse_args(argv)
     with interruptible():
@@ -37,7 +38,7 @@ def main(argv: Sequence[str]) -> int:
         for name, value in _rows(seen):
             if value not in (None, ""):
                 output.line(f"{name.replace('_', ' '):<{_INDENT}}{value}".replace("\n", "\n" + " " * _INDENT))
-    return 1 if options.wait and seen.status.final_status != "succeeded" else 0
+    return exit_status_of(seen.status) if options.wait else 0
 
 
 def to_dict(status: yarn.ApplicationStatus) -> dict[str, object]:

@@ -477,9 +477,11 @@ class Application:
         """Become the application of a submitted driver, with what its earlier attempts left."""
         self._inside, (runner, saved) = inside, inside.runner(context)
         self._set_up(runner)
+        inside.keep_events(self.record_events)
         if saved:
             self._restore(saved, resubmit=False)
             self._inherited = Inherited(self._groups)
+        inside.keep_status(lambda: self.groups.values(), lambda: self.closed)
 
     def _cancel_checked_in(self) -> None:
         """For a scheduler whose workers cannot outlive it: give up those of a submitted driver's earlier attempts."""

@@ -16,7 +16,7 @@ from raddle.inputs.nodes_reply import amounts_at
 from raddle.model.constraints import all_of, hosts, label
 from raddle.model.resources import Resources
 from raddle.placement import place
-from raddle.yarn import queues
+from raddle.yarn import queues, roster
 from raddle.yarn.bulletins import GroupReport, read_bulletin
 from raddle.yarn.client import ApplicationStatus, Client
 from raddle.yarn.ids import container_text
@@ -96,10 +96,11 @@ def read_overview(client: Client, application_id: str) -> Overview:
     seen = Overview(
         status, None if attempt.host in ("", "N/A") else attempt.host, len(held) - bool(master), None
     )
-    groups = _drivers_word(client, status, master, seen.notes)
+    groups = _drivers_word(client, master, seen.notes) if status.state == "running" else None
     if groups is not None:
         seen = replace(seen, groups=groups, waiting=sum(group.waiting for group in groups))
         seen.why.extend(f"{group.name}: {group.why}" for group in groups if group.why)
+        seen.notes.extend([] if groups else ["The driver runs, and has no group of workers at present."])
     elif status.state != "running":
         seen.why.append(_why_not_begun(status, attempt, master))
 
@@ -109,7 +110,7 @@ def read_overview(client: Client, application_id: str) -> Overview:
         if groups is None and status.state == "running":
             seen = replace(seen, waiting=sum(count for count, _ in wants.values()))
             seen.why.extend(_reasons(client, status, wants, has_begun=bool(held)))
-            seen.notes.append(_UNASKED)
+            seen.notes.extend([] if seen.notes else [_UNASKED])
         seen.limits.extend(_limits(client, status, {want.label for want in wants}))
         held_by = queues.held_by_users(client.settings, status.queue)
     except RaddleError as error:
@@ -118,14 +119,19 @@ def read_overview(client: Client, application_id: str) -> Overview:
     return seen
 
 
-def _drivers_word(
-    client: Client, status: ApplicationStatus, master: Message | None, notes: list[str]
-) -> list[GroupReport] | None:
+def _drivers_word(client: Client, master: Message | None, notes: list[str]) -> list[GroupReport] | None:
+    """None if the driver is outside the cluster, or its node does not answer."""
     if master is None:
         return None
+    source, node, container = (
+        LogSource(client.settings),
+        master.node_http_address,
+        container_text(master.container_id),
+    )
     try:
-        source = LogSource(client.settings)
-        return read_bulletin(source, master.node_http_address, container_text(master.container_id))
+        groups = read_bulletin(source, node, container)
+        is_silent = groups is None and roster.read_role(source, node, container).worker == roster.DRIVER
+        return [] if is_silent else groups
     except ClusterError as error:
         notes.append(f"What the driver says is not known: {error}")
         return None

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,15 +11,19 @@ from typing import Any, Self
 
 from raddle.backend.manager import FinalStatus, Source, Submission
 from raddle.base.errors import InputError
+from raddle.base.threads import start_thread
 from raddle.driver.definition import GroupDefinition
 from raddle.driver.federation import Federation
+from raddle.driver.groups import Group
 from raddle.driver.recovery.hdfs_journal import HdfsJournal
 from raddle.driver.recovery.saved import Saved
 from raddle.driver.runner import Context
 from raddle.driver.sites import SiteSpec
+from raddle.driver.submitted.posting import post_bulletins
 from raddle.driver.threads.live import LiveRunner
 from raddle.hadoop.locator import absolute, configuration_of
 from raddle.hadoop.sasl import uses_kerberos
+from raddle.yarn.bulletins import BULLETINS, EVENTS
 from raddle.yarn.delegation import file_systems_of
 from raddle.yarn.managed.line import Line
 from raddle.yarn.managed.manager import SubmittedManager
@@ -33,6 +38,7 @@ class Inside:
     def __init__(self, folder: Path) -> None:
         self._orders, self._line = Orders.read(folder), Line(folder)
         self._working_folder = folder.parent
+        self._log_folder = Path(os.environ["LOG_DIRS"].split(",")[0])
 
     @classmethod
     def named_by(cls, on: object) -> Self | None:
@@ -87,6 +93,17 @@ class Inside:
         except BaseException:
             self._line.unclaim()
             raise
+
+    def keep_events(self, record: Callable[[Path], None]) -> None:
+        """Have the events recorded among the container's logs."""
+        try:
+            record(self._log_folder / EVENTS)
+        except InputError as error:  # The job matters more than its record.
+            logger.warning("%s", error)
+
+    def keep_status(self, groups: Callable[[], Iterable[Group]], is_closed: Callable[[], bool]) -> None:
+        """Keep there what `raddle status` shows of the groups."""
+        start_thread("raddle-bulletins", post_bulletins, self._log_folder / BULLETINS, groups, is_closed)
 
     def portable(self, definition: GroupDefinition, submission: Submission) -> GroupDefinition:
         """The definition with a program of this container's environment by its name, which any container knows."""

@@ -7,7 +7,6 @@ keeps the attempt alive before the driver has made its `Application`, and after 
 import logging
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import time
@@ -25,6 +24,7 @@ from raddle.hadoop.tokens import Token, encode_credentials
 from raddle.hdfs import transfer
 from raddle.hdfs.namenode import FileSystem, NameNode
 from raddle.yarn.channel import TokenRefusedError
+from raddle.yarn.managed.exits import CANNOT_RUN, describe_exit
 from raddle.yarn.managed.line import Line, SharedChannel
 from raddle.yarn.managed.orders import Orders, this_attempt
 from raddle.yarn.messages import pb
@@ -36,7 +36,6 @@ logger = logging.getLogger("raddle")
 _HEARTBEAT_SECONDS = 10.0
 _RETRY_SECONDS = 1.0
 _EXITS = "exits-"
-_CANNOT_RUN = 127
 
 
 def main() -> int:
@@ -101,14 +100,13 @@ class _Supervisor:
             driver = subprocess.Popen([program, *arguments], env=env, stdin=subprocess.DEVNULL)
         except OSError as error:
             logger.error("cannot run %s: %s", program, error.strerror)
-            return _CANNOT_RUN, f"The driver could not be started: {error.strerror}."
+            return CANNOT_RUN, f"The driver could not be started: {error.strerror}."
         start_thread("raddle-supervisor", self._keep_alive)
         status = driver.wait()
         if status == 0:
             return 0, ""
-        how = f"exited with status {status}" if status > 0 else f"was ended by {_signal_name(-status)}"
         said = self._line.read("diagnostics").decode()
-        return status if status > 0 else 128 - status, f"The driver {how}. {said}".strip()
+        return status if status > 0 else 128 - status, f"{describe_exit(status)} {said}".strip()
 
     def finish(self, status: FinalStatus, diagnostics: str) -> None:
         """Unregister, and only then remove what another attempt would need. The tokens last until we exit."""
@@ -183,7 +181,3 @@ class _Supervisor:
                 self._line.end_attempt(error)
             except UnreachableError:
                 time.sleep(_RETRY_SECONDS)
-
-
-def _signal_name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
