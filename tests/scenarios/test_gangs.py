@@ -193,7 +193,8 @@ def test_a_worker_that_had_succeeded_runs_again_with_the_rest(start):
     app, gang = running_gang(start, simulation)
     gang.join()
     assert [(worker.state, worker.attempt) for worker in gang.workers()] == [("succeeded", 1)] * 4
-    assert len(seen(app, events.GroupSucceeded)) == 1
+    assert causes(gang) == {"exited": 1, "peer_ended": 3, "succeeded": 4}
+    assert [app.history[-1]] == seen(app, events.GroupSucceeded)
 
 
 def test_a_drain_warns_every_worker_and_a_slow_save_keeps_its_time(start):

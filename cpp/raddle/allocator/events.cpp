@@ -25,7 +25,8 @@ std::string describe(const Outcome& outcome) {
     case Cause::kPortTaken:
       return "found its port taken";
     case Cause::kPeerEnded:
-      return "ended because another worker of its gang had";
+      return outcome.status == 0 ? "finished, but not all of its gang did"
+                                 : "ended with the rest of its gang";
     case Cause::kPreempted:
       return outcome.handed_over ? "handed over before it was preempted" : "was preempted";
     case Cause::kDecommissioned:

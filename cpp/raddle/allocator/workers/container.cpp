@@ -243,6 +243,7 @@ void Container::follow(const Timeline& timeline) {
 
 void Container::excuse_absence(Duration away) {
   for (Time* time : {&limit_, &heard_at_, &disconnected_at_}) *time = after(*time, away);
+  has_been_unattended_ = true;
   if (phase_ == kLaunching) enter(kInDoubt);
 }
 
@@ -272,7 +273,9 @@ bool Container::launch_failed(const std::string& message, bool stale) {
     enter(kQueued);
     return false;
   }
-  if (is_stopped_for_peer() && !drain_) outcome_ = {.cause = Cause::kLaunchFailed, .diagnostics = message};
+  if (is_stopped_for_peer() && !drain_)
+    outcome_ = {.cause = has_been_unattended_ ? Cause::kUnknown : Cause::kLaunchFailed,
+                .diagnostics = message};
   // A launch that timed out may have started a process, so the container is not forgotten yet.
   begin_ending({.cause = drain_ ? cause_of_stop() : Cause::kLaunchFailed, .diagnostics = message},
                kReleasing);
@@ -473,7 +476,8 @@ void Container::report(Context& context) {
 }
 
 bool Container::awaits_gang() const {
-  return spec_.together && has_ended() && outcome_.value().application_fault() && !told_.ended;
+  if (!spec_.together || !has_ended() || told_.ended) return false;
+  return outcome_.value().application_fault() || (has_succeeded() && disconnected_at_ == kNever);
 }
 
 WorkerState Container::state() const {

@@ -158,8 +158,8 @@ class Container {
   /// Its own drain, once that is announced.
   [[nodiscard]] std::optional<Warning> warning() const;
 
-  /// Whether it has failed in a gang, where a peer may yet turn out to be the cause. The gang reports its
-  /// end.
+  /// Whether it has failed or succeeded in a gang, where that holds only if its peers' ends bear it out. The
+  /// gang then reports its end.
   [[nodiscard]] bool awaits_gang() const;
 
   /// When it will have stayed up for the policy's stable_after.
@@ -223,7 +223,8 @@ class Container {
   Time ask_node_at_ = kNever;  // When to repeat a stop. kNever while the last is unanswered.
   Time heard_at_;              // When it began to linger, or its node last said that it does.
   Answer answer_ = Answer::kNone;
-  Time runs_until_ = kNever;  // By the group's time limit.
+  bool has_been_unattended_ = false;  // The driver was suspended, so a call may have timed out for that.
+  Time runs_until_ = kNever;          // By the group's time limit.
   Time ready_since_ = kNever;
   Time disconnected_at_ = kNever;
   std::optional<Drain> drain_;

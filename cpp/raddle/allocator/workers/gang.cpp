@@ -1,6 +1,7 @@
 #include "raddle/allocator/workers/gang.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
@@ -49,13 +50,15 @@ void Gang::note_end(const Container& container) {
   const Outcome& outcome = container.outcome().value();
   if (spares_node(outcome.cause)) homes_[container.attempt().index] = container.node();
   // One that was never launched cannot have brought another down.
-  if (container.may_have_process() && outcome.cause != Cause::kSucceeded &&
-      outcome.cause != Cause::kPeerEnded)
-    ends_.push_back({container.attempt(), container.node(), outcome, container.awaits_gang()});
+  if (!container.may_have_process() || outcome.cause == Cause::kPeerEnded) return;
+  (container.has_succeeded() ? successes_ : ends_)
+      .push_back({container.attempt(), container.node(), outcome, container.awaits_gang()});
 }
 
-std::optional<Gang::End> Gang::conclude() {
+std::optional<Gang::End> Gang::conclude(bool all_succeeded) {
   is_under_way_ = false;
+  concluded_ = std::exchange(successes_, {});
+  for (End& end : concluded_) end.outcome.cause = all_succeeded ? Cause::kSucceeded : Cause::kPeerEnded;
   if (ends_.empty()) return std::nullopt;
   std::map<std::optional<std::int32_t>, std::int32_t> times_of;
   for (const End& end : ends_) ++times_of[end.outcome.status];
@@ -72,7 +75,7 @@ std::optional<Gang::End> Gang::conclude() {
     if (&end != &*first && end.outcome.application_fault()) end.outcome.cause = Cause::kPeerEnded;
   }
   End cause = *first;
-  concluded_ = std::exchange(ends_, {});
+  std::ranges::move(std::exchange(ends_, {}), std::back_inserter(concluded_));
   return cause;
 }
 

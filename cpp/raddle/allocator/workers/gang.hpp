@@ -39,7 +39,7 @@ class Gang {
   void note_end(const Container& container);
 
   /// Once every container of the run has ended: the end that caused the others, if any did.
-  std::optional<End> conclude();
+  std::optional<End> conclude(bool all_succeeded);
 
   /// Tells the driver of the ends that had to wait for conclude().
   void report(Context& context);
@@ -72,7 +72,8 @@ class Gang {
 
   bool is_under_way_ = false;
   std::vector<Attempt> ranked_;
-  std::vector<End> ends_;
+  std::vector<End> ends_;  // Those that could be a cause.
+  std::vector<End> successes_;
   std::vector<End> concluded_;
 };
 

@@ -132,8 +132,9 @@ void Group::judge(Worker& worker, const Nodes& nodes, std::vector<NodeId>& charg
 
 /// Has all of a gang start again, unless all have succeeded. Only the first cause is judged.
 void Group::judge_run(const Nodes& nodes, std::vector<NodeId>& charged) {
-  const auto cause = gang_->conclude();
-  if (is_over() || std::ssize(succeeded_) == target_) return;
+  const bool all_succeeded = std::ssize(succeeded_) == target_;
+  const auto cause = gang_->conclude(all_succeeded);
+  if (is_over() || all_succeeded) return;
   const TrackRecord shared = workers_.begin()->second.record;
   for (const auto& [index, attempt] : std::exchange(succeeded_, {})) {
     Worker& worker = insert(index);
@@ -365,7 +366,7 @@ void Group::conclude_job() {
 void Group::report(Context& context) {
   if (gang_) gang_->report(context);
   conclude_job();
-  if (!ending_) return;
+  if (!ending_ || has_run_out()) return;  // A gang's last ends are reported first.
   ending_->time = context.now;
   context.events.push_back(std::move(*ending_));
   ending_.reset();
