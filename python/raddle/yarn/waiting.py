@@ -26,8 +26,8 @@ from raddle.yarn.nodes import site_rules
 
 _WITHHELD = "N/A"  # The diagnostics of an application that we may not see, whose use is blank too.
 _UNASKED = (
-    "The driver runs outside the cluster, so this counts what it has asked YARN for. Only it knows of workers "
-    "that its own constraints or a pause before a retry hold back."
+    "The driver runs outside the cluster, so this counts what it has asked YARN for.\n"
+    "Only it knows of workers that its own constraints or a pause before a retry hold back."
 )
 
 
@@ -204,11 +204,17 @@ def _reasons(
 
 
 def _limits(client: Client, status: ApplicationStatus, labels: set[str]) -> Iterator[Limit]:
-    """Those of the partitions that are asked for or in use."""
+    """Those of the partitions that are asked for or in use, but for a user's that is above the queue's."""
     rules = site_rules(
         client.settings.configuration, pb.Resource(), client.queue_info(status.queue), (), None
     )
-    for quota in queues.read_quotas(client.settings, status.queue, rules, status.user):
+    quotas = queues.read_quotas(client.settings, status.queue, rules, status.user)
+    most = {quota.label: quota.limit for quota in quotas if not quota.soft}  # The leaf's come last.
+    for quota in quotas:
+        if quota.soft and all(
+            amount >= most[quota.label].get(kind, 0) for kind, amount in quota.limit.items()
+        ):
+            continue
         if quota.label in (*labels, rules.default_label) or any(quota.used.values()):
             kinds = [kind for kind in quota.limit if kind in (rules.enforced or quota.limit)]
             limit, used = ({kind: each.get(kind, 0) for kind in kinds} for each in (quota.limit, quota.used))
