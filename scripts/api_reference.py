@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 
-SUFFIXES = "", ".events", ".sim", ".plot", ".spark", ".dask", ".yarn", ".hdfs", ".testing"
+SUFFIXES = "", ".worker", ".events", ".sim", ".plot", ".spark", ".dask", ".yarn", ".hdfs", ".testing"
 MODULES = [importlib.import_module(f"raddle{suffix}") for suffix in SUFFIXES]
 MADE_BY_RADDLE = {"AllowedHosts", "Group", "Job", "LossReason", "Master", "Plan", "Rival", "Service"}
 PREFACE = """# API reference

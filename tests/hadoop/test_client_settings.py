@@ -243,6 +243,7 @@ READ_IN_USE = {
     "dfs.namenode.kerberos.principal": None,
     "dfs.namenode.kerberos.principal.pattern": "*",
     "dfs.user.home.dir.prefix": "/user",
+    "fs.permissions.umask-mode": "022",
     "fs.viewfs.mounttable.default.name.key": None,
     "hadoop.security.auth_to_local": None,
     "hadoop.security.auth_to_local.mechanism": "hadoop",

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from raddle.base.errors import InputError, RaddleError
 from raddle.worker.output import OUTPUT_VARIABLE
-from raddle.worker.share import BLOCKS_VARIABLE as BLOCKS_VARIABLE
+from raddle.worker.share import BLOCKS_VARIABLE
 
 BOOTSTRAP = Path(__file__).with_name("bootstrap.sh")
 PROLOGUE = ".raddle-prologue.sh"

@@ -3,6 +3,7 @@
 import argparse
 import pickle
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -15,6 +16,7 @@ from raddle.base.errors import InputError
 from raddle.cli.driver_options import add_driver, driver_size, driver_where
 from raddle.cli.interrupts import interruptible
 from raddle.cli.options import Workload
+from raddle.driver.output.folder import OutputFolder
 from raddle.driver.submitted.submit import hand_over, own_environment
 
 JOB_FILE = "job.pickle"
@@ -59,7 +61,12 @@ def detach(
     with Application(
         options.name, on=Simulation(1), policy=policy
     ) as trial:  # It refuses what the driver would.
-        trial.add_job(**job).cancel()
+        trial.add_job(**{name: value for name, value in job.items() if name != "output"}).cancel()
+    if job["output"] is not None:
+        with closing(OutputFolder.named(job["output"], [work.on])) as folder:
+            folder.take()
+            folder.discard()
+        job = {**job, "output": folder.claim.folder}
     workers = Submission.checked(
         options.name,
         work.queue,

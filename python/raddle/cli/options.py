@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from raddle._core import MAX_WORKERS
-from raddle.backend.launch import BLOCKS_VARIABLE
 from raddle.base.errors import InputError
 from raddle.base.units import parse_memory
 from raddle.cli import output
@@ -17,6 +16,8 @@ from raddle.model.blocks import Blocks
 from raddle.model.cluster import Cluster
 from raddle.model.constraints import Constraint, all_of, max_per_node, max_per_rack, parse_constraint
 from raddle.model.resources import Resources
+from raddle.worker.output import OUTPUT_VARIABLE
+from raddle.worker.share import BLOCKS_VARIABLE
 
 _YARN = "yarn, found by HADOOP_CONF_DIR or in /etc/hadoop/conf; a configuration folder; a ResourceManager's HOST:PORT"
 
@@ -277,7 +278,7 @@ def _variable(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name:
         raise argparse.ArgumentTypeError("needs a name, as in LANG=C")
-    if name in (*OWN_VARIABLES, BLOCKS_VARIABLE):
+    if name in (*OWN_VARIABLES, BLOCKS_VARIABLE, OUTPUT_VARIABLE):
         raise argparse.ArgumentTypeError(f"raddle sets {name} for each worker; choose another name")
     if not equals and name not in os.environ:
         raise argparse.ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")

@@ -11,7 +11,7 @@ import os
 import re
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from raddle.backend.log_reads import STREAMS, log_path, pieces_of
+from raddle.backend.manager import Stream
 from raddle.base.units import counted
 
 # C0 and C1 controls but for tab and line feed, and those that reverse the direction of text.
@@ -68,9 +69,9 @@ def live_line(text: str) -> None:
         print(_ERASE_LINE + printable(text)[: width - 1], end="", file=sys.stderr, flush=True)
 
 
-def relay_logs(folder: Path, container: str) -> None:
+def relay_logs(folder: Path, container: str, streams: Iterable[Stream] = STREAMS) -> None:
     """Pass on what a worker wrote: byte for byte, but on a terminal with its control characters spelt out."""
-    for stream in STREAMS:
+    for stream in streams:
         with log_path(folder, container, stream).open("rb") as log:
             _relay(log, getattr(sys, stream))
 
@@ -101,10 +102,12 @@ def _write(data: bytes, stream: TextIO) -> None:
         stream.buffer.write(data)
 
 
-def logs_for_json(folder: Path, container: str) -> dict[str, Iterator[str]]:
+def logs_for_json(
+    folder: Path, container: str, streams: Iterable[Stream] = STREAMS
+) -> dict[str, Iterator[str]]:
     """A container's streams as `as_json` takes them. JSON holds only text, so other bytes also come as base64."""
     fields: dict[str, Iterator[str]] = {}
-    for stream in STREAMS:
+    for stream in streams:
         path = log_path(folder, container, stream)
         fields[stream] = codecs.iterdecode(pieces_of(path), "utf-8", "replace")
         if not _is_text(path):

@@ -8,6 +8,7 @@ from raddle import Application, Job, events
 from raddle.backend.packing import progress as packing
 from raddle.base.units import counted
 from raddle.cli import output
+from raddle.worker.output import LOGS
 
 _BAR_WIDTH = 20
 _EXPLAIN_AFTER = timedelta(seconds=5)
@@ -76,8 +77,10 @@ class Progress:
         """Say that the job has succeeded, and how near its blocks it ran."""
         workers = counted(self._job.status().succeeded, "worker")
         output.progress(f"{workers} succeeded in {self._app.now.total_seconds():,.1f} s")
+        if claim := self._job._definition.output:
+            output.progress(f"their files are in {claim.folder}, and their standard output in its {LOGS}")
         reached = self._job.locality()
-        if reached.blocks:
+        if (blocks := self._job._definition.blocks) and blocks.hosts:  # This machine's files have none.
             output.progress(
                 output.locality(reached.blocks, reached.node_local, reached.rack_local, reached.unmatched)
             )

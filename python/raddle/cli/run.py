@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -34,12 +35,16 @@ A worker gets RADDLE_INDEX, RADDLE_COUNT, RADDLE_ATTEMPT, RADDLE_HOST and, with
 --near, RADDLE_BLOCKS: the path of a JSON list of its blocks. With --together it
 also gets RANK, WORLD_SIZE, MASTER_ADDR, MASTER_PORT and the like.
 
+In Python, raddle.worker reads a worker's lines or rows, and writes its files for
+--output. With that option, standard output is kept there and not printed.
+
 The status is 0 if all succeeded and all their output was printed, 2 for bad
 input, and otherwise 1."""
 
 _EXAMPLES = """\
 raddle run --near fsck.txt -n 4 --max-per-node 1 -- python work.py
 raddle run --on yarn --queue etl -n 50 --memory 8g --timeout 10m -- ./scan
+raddle run --near 'file:///logs/*.gz' -n 4 --output out -- python count.py
 raddle run --on yarn -n 8 --file scan.py --environment env.tar.gz -- python scan.py
 raddle run --on yarn --detach -n 50 --near hdfs:///data -- ./scan
 raddle run --on east=conf/east --on west=conf/west -n 200 -- ./scan"""
@@ -62,8 +67,10 @@ def main(argv: Sequence[str]) -> int:
         raise InputError("--follow and --json both want standard output; give one of them")
     work = Workload.of(options)
     policy = Policy(exclude=work.exclude)
-    arguments = {"name": "worker", "command": command, "env": env, **life}
+    arguments = {"name": "worker", "command": command, "env": env, "output": options.output, **life}
     arguments |= {name: getattr(work, name) for name in ("count", "size", "near", "where")}
+    if work.on != "local":
+        options.file_system = [*options.file_system, *_named_in_hdfs(options)]
     if options.detach:
         output.line(detach(options, work, policy, arguments, timeout))
         return 0
@@ -114,6 +121,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_shipping(group, "the workers")
     group.add_argument(
+        "--output",
+        metavar="FOLDER",
+        help="a new or empty folder, here or hdfs://, for what the successful attempts write in RADDLE_OUTPUT",
+    )
+    group.add_argument(
         "--together",
         action="store_true",
         help="a gang: all start or none does, and when one fails all start again",
@@ -161,6 +173,12 @@ def _life_of_job(options: argparse.Namespace) -> dict[str, Any]:
         "time_limit": time_limit,
         "policy": policy,
     }
+
+
+def _named_in_hdfs(options: argparse.Namespace) -> list[str]:
+    """The file systems that the data's URLs name. Under Kerberos, workers need a token for each."""
+    matches = (re.match(r"hdfs://[^/]+", url, re.IGNORECASE) for url in (*options.near, options.output or ""))
+    return [match[0] for match in matches if match]
 
 
 def _log_folders(sites: Mapping[str, Local | str]) -> dict[str, Path]:

@@ -5,13 +5,14 @@ import shlex
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from raddle import Application
 from raddle.backend.log_reads import STREAMS, LogReads, SilentNodeError, log_path, remove_logs, save_logs
+from raddle.backend.manager import Stream
 from raddle.backend.scratch import Scratch
 from raddle.base.errors import ClusterError, UnreachableError
 from raddle.base.units import counted
@@ -119,7 +120,11 @@ class Transcript:
     def _read(self, end: WorkerEnded, tell: Callable[[str], None] | None) -> None:
         worker = end.worker
         tail = None if self._is_wanted(end) else _LAST_LINE_BYTES
-        source = partial(self._app.groups[worker.group].stream_logs, worker, tail=tail)
+        job, streams = self._app.groups[worker.group], self._streams_of(end)
+
+        def source(stream: Stream) -> Iterator[bytes]:
+            return job.stream_logs(worker, stream, tail=tail) if stream in streams else iter(())
+
         save = partial(save_logs, self._downloads.path, worker.container or "", source)
         self._reads.add((worker.site, worker.host), (end, tell), save)
 
@@ -140,7 +145,7 @@ class Transcript:
             if not succeeded:
                 last_line = _last_line(log_path(folder, container, "stderr"))
             elif not self._as_json:
-                output.relay_logs(folder, container)
+                output.relay_logs(folder, container, self._streams_of(end))
             self._arrived.add(container)
             if not self._as_json:
                 remove_logs(self._downloads.path, container)
@@ -151,6 +156,14 @@ class Transcript:
                 output.note(f"{worker.name}: {error}")
         if tell is not None:
             tell(last_line)
+
+    def _is_kept(self, end: WorkerEnded) -> bool:
+        """Whether its standard output goes to its job's folder, and not through here."""
+        job = self._app.groups[end.worker.group]
+        return end.outcome.cause == "succeeded" and job._definition.output is not None
+
+    def _streams_of(self, end: WorkerEnded) -> tuple[Stream, ...]:
+        return ("stderr",) if self._is_kept(end) else STREAMS
 
     def _is_wanted(self, end: WorkerEnded) -> bool:
         """Whether all its output is part of the result."""
@@ -168,7 +181,9 @@ class Transcript:
         return sorted(ends, key=lambda end: (end.worker.index, end.worker.attempt))
 
     def _undelivered(self) -> list[Worker]:
-        succeeded = (end.worker for end in self._ends() if end.outcome.cause == "succeeded")
+        succeeded = (
+            end.worker for end in self._ends() if end.outcome.cause == "succeeded" and not self._is_kept(end)
+        )
         return [worker for worker in succeeded if worker.container not in self._arrived]
 
     @staticmethod
@@ -181,12 +196,13 @@ class Transcript:
 
     def _attempt(self, end: WorkerEnded) -> dict[str, Any]:
         worker, outcome = end.worker, end.outcome
-        has_logs = worker.container in self._arrived
+        streams = self._streams_of(end) if worker.container in self._arrived else ()
         return {
             **{name: getattr(worker, name) for name in ("index", "attempt", "host", "site", "container")},
             "cause": outcome.cause,
             "exit_status": outcome.exit_status,
-            **(output.logs_for_json(*self._place_of(worker)) if has_logs else dict.fromkeys(STREAMS)),
+            **dict.fromkeys(STREAMS),
+            **output.logs_for_json(*self._place_of(worker), streams),
         }
 
     def _result(self, error: str | None) -> dict[str, Any]:

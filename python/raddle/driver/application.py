@@ -6,7 +6,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
@@ -22,10 +23,11 @@ from raddle.base.mailbox import Mailbox
 from raddle.base.read_only import read_only
 from raddle.base.units import Duration, parse_duration, parse_timeout
 from raddle.driver import forks, lifetime
-from raddle.driver.definition import Command, GroupDefinition, process_of
+from raddle.driver.definition import Claim, Command, GroupDefinition, process_of
 from raddle.driver.errors import GroupFailedError, WaitTimeoutError
 from raddle.driver.final_status import final_status, unfinished
 from raddle.driver.groups import Group, Hint, Job, Service, as_hint, core_hint, hosts_of
+from raddle.driver.output.results import Results
 from raddle.driver.recorder import Recorder
 from raddle.driver.recovery.journal import Journal
 from raddle.driver.recovery.saved import Saved
@@ -36,7 +38,7 @@ from raddle.driver.submitted.inherited import Inherited
 from raddle.driver.subscribers import EventStream, Subscribers
 from raddle.driver.threads.live import LiveRunner
 from raddle.driver.translation import translate
-from raddle.events import Event
+from raddle.events import Event, GroupFailed, GroupSucceeded, WorkerEnded
 from raddle.inputs.near import as_blocks
 from raddle.inputs.resolver import find_nodes
 from raddle.model.blocks import Blocks, Near
@@ -119,6 +121,8 @@ class Application:
         self._name_unused_arguments()
         if not self._runner.is_virtual:
             lifetime.watch(self)
+        if self._results:
+            self._results.start()
         self._runner.start()
 
     @classmethod
@@ -152,6 +156,8 @@ class Application:
                 self._leave(runner.detach, afterwards)
             raise
         lifetime.watch(self)
+        if self._results:
+            self._results.start()
         return self
 
     @property
@@ -206,6 +212,7 @@ class Application:
         count: int = 1,
         size: Resources = DEFAULT_SIZE,
         near: Near | None = None,
+        output: str | os.PathLike[str] | None = None,
         where: Constraint | str | None = None,
         env: Mapping[str, str] | None = None,
         private_files: Mapping[str, str | bytes] | None = None,
@@ -224,7 +231,8 @@ class Application:
             command: A program and its arguments. No shell reads them.
             count: How many workers.
             size: What each takes.
-            near: The blocks to share out among them, and to be near.
+            near: The data to share out among them, and to be near: URLs, or lists of blocks.
+            output: An empty or new folder, here or in HDFS, for the files of the attempts that succeed.
             where: A constraint, or its text.
             env: Variables to set.
             private_files: Contents by file name, for secrets. They arrive with mode 0600 in ``$RADDLE_FILES``.
@@ -252,7 +260,12 @@ class Application:
             time_limit=None if time_limit is None else parse_duration(time_limit, "time_limit"),
             policy=self._policy_of_group(policy),
         )
-        return self._add_new(Job, definition, whole_number(count, "count", least=1, most=MAX_WORKERS), blocks)
+        count = whole_number(count, "count", least=1, most=MAX_WORKERS)
+        if output is not None and self._results is None:
+            logger.warning("a simulated application has no use for output")
+        elif output is not None and self._results:
+            definition = replace(definition, output=self._claim_for(name, output, self._results))
+        return self._add_new(Job, definition, count, blocks)
 
     def add_service(
         self,
@@ -420,6 +433,8 @@ class Application:
                 logger.warning(
                     "closing %s stops %s: join() a job to wait for it", self.name, ", ".join(names)
                 )
+            if self._results:
+                self._results.settle()
             with self._runner.step():
                 cause = (
                     self._runner.error if isinstance(self._runner.error, ApplicationKilledError) else error
@@ -428,7 +443,9 @@ class Application:
                 self._runner.error = self._runner.error or ApplicationEndedError(
                     "the application has been closed"
                 )
-            self._leave(lambda: self._runner.close(*final), afterwards)
+            # A submitted driver that is stopped by its node runs again.
+            for_good = not (self._inside and isinstance(error, lifetime.Terminated))
+            self._leave(lambda: self._runner.close(*final), afterwards, for_good=for_good)
 
     def detach(self) -> str:
         """Leave the workers running, for `attach` to take over before YARN expires the master. Returns the id."""
@@ -437,6 +454,8 @@ class Application:
         application_id = self.id
         with ExitStack() as afterwards, self._leaving:
             runner.check_detachable()
+            if self._results:
+                self._results.settle()
             self._leave(runner.detach, afterwards)
         return application_id
 
@@ -463,6 +482,7 @@ class Application:
         self._process = os.getpid()
         if not runner.is_virtual:
             forks.keep_from_children(runner)
+        self._results = Results(runner) if isinstance(runner, LiveRunner) else None
         runner.expect_hosts(runner.context.policy.exclude)
         # The runner's lock guards these.
         self._groups: list[Group] = []
@@ -501,14 +521,17 @@ class Application:
         if is_over:
             recorder.mailbox.join(time.monotonic() + _LOG_ENDS_WITHIN_S)
 
-    def _leave(self, how: Callable[[], None], afterwards: ExitStack) -> None:
+    def _leave(self, how: Callable[[], None], afterwards: ExitStack, *, for_good: bool = False) -> None:
         """Part from the cluster. After an interrupt that is still to do, and a later close does it.
 
         The wait for callbacks goes on `afterwards`, outside `_leaving`, since one of them may be closing too.
         """
-        interrupted = False
+        interrupted = is_over = False
         try:
             how()
+            is_over = (
+                for_good  # Otherwise the journal is kept, and another driver may need what workers wrote.
+            )
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             raise
@@ -516,6 +539,8 @@ class Application:
             if not interrupted:
                 self._has_left = True
                 lifetime.forget(self)
+                if self._results:
+                    self._results.close(discard=is_over)
                 with self._runner.step():
                     mailboxes = [*self._subscribers.close(), self._loss_callbacks]
                     self._loss_callbacks.close()
@@ -559,7 +584,12 @@ class Application:
         if isinstance(inherited, kind):
             return inherited
         definition.check_new(count, self._runner.context.submission if self._runner.addresses else None)
-        return self._add(kind, definition, count, near)
+        with self._results.taking(definition.output) if self._results else nullcontext():
+            return self._add(kind, definition, count, near)
+
+    def _claim_for(self, name: str, output: str | os.PathLike[str], results: Results) -> Claim:
+        claim = results.new_claim(output)
+        return self._inside.lasting(claim, name) if self._inside else claim
 
     def _add(
         self, kind: type[G], definition: GroupDefinition, count: int, near: Blocks | HostCounts | None
@@ -571,6 +601,8 @@ class Application:
             number = self._runner.add_group(definition, count, core_hint(near, definition.size))
             group = kind(self._runner, number, definition, count, self._loss_callbacks)
             self._groups.append(group)
+            if self._results:
+                self._results.watch(group)
         return group
 
     def _restore(self, saved: Saved, *, resubmit: bool) -> None:
@@ -602,12 +634,15 @@ class Application:
     def _launch_spec(self, action: core.Action) -> LaunchSpec:
         group = self._groups[action.attempt.group]
         is_local = not (self._runner.is_virtual or self._runner.addresses)
-        return group._definition.launch_spec(action, group._count, on_this_machine=is_local)
+        spec = group._definition.launch_spec(action, group._count, on_this_machine=is_local)
+        return self._results.equip(group, action, spec) if self._results else spec
 
     def _deliver(self, events: list[core.Event]) -> None:
         typed = [translate(event, self._groups, self._runner.sites) for event in events]
-        for event in typed:
+        for event, untyped in zip(typed, events, strict=True):
             self._runner.log(logging.DEBUG, event)
+            if self._results and isinstance(event, WorkerEnded | GroupSucceeded | GroupFailed):
+                self._results.see(event, self._groups[untyped.attempt.group])
         self._subscribers.publish(typed)
 
 

@@ -56,7 +56,6 @@ class GroupDefinition:
     check_in: bool
     signal_on_drain: bool
     visible_tags: bool
-    output: Claim | None = None
     together: bool = False
     keep_going: bool = False
     port: bool = False

@@ -23,9 +23,9 @@ def final_status(groups: Iterable[Group], error: BaseException | None) -> tuple[
         # first line of ours, may hold secrets.
         first_line = str(error).partition("\n")[0][:_LONGEST] if isinstance(error, RaddleError) else ""
         return "failed", f"The driver raised {type(error).__name__}: {first_line}".removesuffix(": ")
-    if failures := [
-        str(group._failure) for group in groups if group._failure is not None and not group._is_cancelled
-    ]:
+    kept = [group for group in groups if not group._is_cancelled]
+    errors = (group._failure or (isinstance(group, Job) and group._commit_error) for group in kept)
+    if failures := [str(error) for error in errors if error]:
         return "failed", "; ".join(failures)[:_LONGEST]
     if names := unfinished(groups):
         return "killed", f"The driver closed the application before {', '.join(names)} had finished."

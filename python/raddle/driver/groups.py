@@ -19,7 +19,13 @@ from raddle.base.read_only import read_only
 from raddle.base.shown import Live
 from raddle.base.units import Duration, parse_duration, parse_timeout
 from raddle.driver.definition import GroupDefinition
-from raddle.driver.errors import GroupCancelledError, GroupFailedError, UnplaceableError, WaitTimeoutError
+from raddle.driver.errors import (
+    GroupCancelledError,
+    GroupFailedError,
+    OutputError,
+    UnplaceableError,
+    WaitTimeoutError,
+)
 from raddle.driver.loss import LossReason
 from raddle.driver.runner import CoreHint, Runner
 from raddle.events import WorkerEnded
@@ -348,8 +354,16 @@ class Group(Live):
 class Job(Group):
     """A fixed number of workers, each run until it has succeeded once."""
 
+    # The runner's lock guards these.
+    _awaits_commit = False
+    _commit_error: OutputError | None = None
+    _on_cancel: Callable[[], None] | None = None
+
     def join(self, *, timeout: Duration | None = None) -> Locality:
-        """Wait until every worker has succeeded, and return the locality reached. Raises as `wait_ready` does."""
+        """Wait until every worker has succeeded, and return the locality reached. Raises as `wait_ready` does.
+
+        With ``output=``, it returns once ``_SUCCESS`` is there, or raises `OutputError`.
+        """
         self._wait(_never, timeout)
         return self.locality()
 
@@ -357,6 +371,31 @@ class Job(Group):
         """`join`, to await."""
         await self._wait_async(_never, timeout)
         return self.locality()
+
+    def cancel(self) -> None:
+        """As `Group.cancel`. Unless it was over, what its workers have written for ``output=`` is removed."""
+        with self._runner.lock:
+            super().cancel()
+            if self._on_cancel:
+                self._on_cancel()
+
+    def _is_over(self) -> bool:
+        status = self._runner.allocator.status(self._number)
+        return self._failure is not None or status.succeeded == status.target
+
+    def _has_reached(self, goal: Callable[[core.GroupStatus], bool]) -> bool:
+        if self._commit_error is not None:
+            raise copy.copy(self._commit_error) from self._commit_error.__cause__
+        return not (self._awaits_commit and self._is_over()) and super()._has_reached(goal)
+
+    def _check_in_time(self, in_time: bool, limit: timedelta | None) -> None:
+        with self._runner.lock:
+            is_committing = not in_time and self._awaits_commit and self._is_over()
+        if is_committing and limit is not None:
+            raise WaitTimeoutError(
+                f"after {describe_duration(limit)}, {self.name} is over, but its output is being committed"
+            )
+        super()._check_in_time(in_time, limit)
 
 
 @read_only

@@ -12,6 +12,7 @@ DatanodeInfo: 1 id DatanodeID, 8 location string
 LocatedBlock: 1 b ExtendedBlock, 2 offset uint64, 3 locs []DatanodeInfo
 LocatedBlocks: 2 blocks []LocatedBlock
 FsPermission: 1 perm uint32
+enum CryptoProtocolVersion: ENCRYPTION_ZONES=2
 enum FileType: IS_DIR=1, IS_FILE=2, IS_SYMLINK=3
 HdfsFileStatus: 1 file_type FileType, 2 path bytes, 3 length uint64, 4 permission FsPermission,
     5 owner string, 7 modification_time uint64, 12 locations LocatedBlocks
@@ -21,8 +22,17 @@ GetListingRequest: 1 src string, 2 start_after bytes, 3 need_location bool
 GetListingResponse: 1 dir_list DirectoryListing
 GetFileInfoRequest: 1 src string
 GetFileInfoResponse: 1 fs HdfsFileStatus
-MkdirsRequest: 1 src string, 2 masked FsPermission, 3 create_parent bool
+MkdirsRequest: 1 src string, 2 masked FsPermission, 3 create_parent bool, 4 unmasked FsPermission
 MkdirsResponse:
+FsServerDefaults: 1 block_size uint64, 4 replication uint32
+GetServerDefaultsRequest:
+GetServerDefaultsResponse: 1 server_defaults FsServerDefaults
+CreateRequest: 1 src string, 2 masked FsPermission, 3 client_name string, 4 create_flag uint32,
+    5 create_parent bool, 6 replication uint32, 7 block_size uint64,
+    8 crypto_protocol_version []CryptoProtocolVersion, 9 unmasked FsPermission
+CreateResponse:
+CompleteRequest: 1 src string, 2 client_name string
+CompleteResponse:
 SetPermissionRequest: 1 src string, 2 permission FsPermission
 SetPermissionResponse:
 SetTimesRequest: 1 src string, 2 mtime uint64, 3 atime uint64

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import secrets
 import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 _PORT = 8020
 _MOST_RETRIES = 10_000
 _UNCHANGED = 2**64 - 1  # A time of -1, in a field that has no sign.
+_CREATE_OR_OVERWRITE = 3
 _PROTOCOL = "org.apache.hadoop.hdfs.protocol.ClientProtocol"
 _URL = re.compile(r"hdfs://([^/]*)(.*)", re.IGNORECASE | re.DOTALL)
 
@@ -179,6 +181,28 @@ class NameNode:
         self._call("mkdirs", src=path, masked={"perm": 0o700}, create_parent=True)
         self._call("setPermission", src=path, permission={"perm": 0o700})
 
+    def make_folder(self, path: str, mode: int, *, parents: bool) -> None:
+        """Make a folder, unless it is there. A parent's default ACL wins over `mode`."""
+        self._call("mkdirs", src=path, masked={"perm": mode}, unmasked={"perm": 0o777}, create_parent=parents)
+
+    def make_empty_file(self, path: str, mode: int) -> None:
+        """Make or replace a file, in a folder that exists. It has no block, so no DataNode takes part."""
+        defaults = self._call("getServerDefaults").server_defaults
+        ours = {"src": path, "client_name": f"raddle-{secrets.token_hex(8)}"}
+        self._call(
+            "create",
+            None,
+            **ours,
+            masked={"perm": mode},
+            unmasked={"perm": 0o666},
+            create_flag=_CREATE_OR_OVERWRITE,
+            create_parent=False,
+            replication=defaults.replication,
+            block_size=defaults.block_size,
+            crypto_protocol_version=[hdfs.CryptoProtocolVersion.ENCRYPTION_ZONES],
+        )
+        self._call("complete", None, **ours)
+
     def set_modified(self, path: str, when: float) -> None:
         """Set a modification time, in seconds since 1970."""
         self._call("setTimes", src=path, mtime=int(when * 1000), atime=_UNCHANGED)
@@ -187,9 +211,9 @@ class NameNode:
         """Move a file or folder in one step, to a path that is free."""
         self._call("rename2", src=path, dst=new_path, overwrite_dest=False)
 
-    def remove(self, path: str, deadline: float | None = None) -> None:
-        """Remove a path and all under it, if it is there, by a monotonic deadline."""
-        self._call("delete", deadline, src=path, recursive=True)
+    def remove(self, path: str, deadline: float | None = None, *, recursive: bool = True) -> None:
+        """Remove a path if it is there, by a monotonic deadline. Unless `recursive`, a folder must be empty."""
+        self._call("delete", deadline, src=path, recursive=recursive)
 
     def delegation_tokens(self, renewer: str) -> Sequence[Token]:
         """One token with which a node can act as this user, under each name by which a client looks it up.

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from raddle.base.errors import InputError, RaddleError
 from raddle.cli.options import command_parser
@@ -21,8 +22,14 @@ def main(argv: Sequence[str]) -> int:
         if label := options.pop("shared_label", None):
             nodes = as_nodes(options.get("nodes", 2 if "production" in options else 4), "nodes")
             options |= {"nodes": [replace(node, label=label) for node in nodes], "exclusive_labels": False}
+        if (data := options.pop("data", None)) is not None:
+            if not Path(data).is_dir():
+                raise InputError(f"--data needs a folder, and there is no folder {data}")
+            options["hdfs"] = True
         print("Starting Hadoop. The first run downloads it.", file=sys.stderr)
         with YarnCluster(**options) as yarn:
+            if data is not None:
+                print(f"Data: {yarn.put(data)}", file=sys.stderr)
             print(
                 f"Nodes: {' '.join(yarn.hosts)}\nWeb: {yarn.web_url}\nLog: {yarn.log_file}", file=sys.stderr
             )
@@ -54,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--scheduler", choices=["capacity", "fair"], help="default: capacity")
     parser.add_argument("--hdfs", action="store_true", help="also run HDFS")
+    parser.add_argument("--data", metavar="FOLDER", help="run HDFS, with this folder's files in hdfs:///data")
     parser.add_argument("--kerberos", action="store_true", help="secure it, with a KDC of its own")
     parser.add_argument(
         "--production",

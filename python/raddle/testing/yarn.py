@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
-from raddle.base.arguments import name_list, whole_number
+from raddle.base.arguments import as_path, name_list, whole_number
 from raddle.base.errors import ClusterError, InputError
 from raddle.base.units import Duration, parse_duration
 from raddle.model.cluster import Node
@@ -286,6 +286,31 @@ class YarnCluster:
         name_node = self._site.name_node if self._site else self._daemons
         [[url]] = name_node.call("write-file", path, block_bytes, *replicas)
         return url
+
+    def put(self, folder: str | os.PathLike[str], path: str = "/data", *, block_bytes: int = 2**20) -> str:
+        """Copy the files under a folder of this machine into HDFS, for every user to read. Returns their URL."""
+        if not self._options.hdfs:
+            raise InputError("put() needs YarnCluster(hdfs=True)")
+        if not (source := as_path(folder, "a folder")).is_dir():
+            raise InputError(f"there is no folder {source} to put in HDFS")
+        if not path.startswith("/"):
+            raise InputError(f"put() needs a whole path in HDFS, such as /data; got {path!r}")
+        if whole_number(block_bytes, "block_bytes", least=512) % 512:
+            raise InputError(f"block_bytes must be a multiple of 512, got {block_bytes}")
+        name_node = self._site.name_node if self._site else self._daemons
+        disk = self._site.disk(NAME_NODE) if self._site else Path("/")
+        # A copy has a plain name, and is where a NameNode with a disk of its own can see it.
+        with tempfile.NamedTemporaryFile(dir=disk / "tmp" if self._site else self._deployment.folder) as copy:
+            os.fchmod(copy.fileno(), 0o644)
+            for parent, _, names in os.walk(source, followlinks=True):
+                for file in (Path(parent, name) for name in sorted(names)):
+                    try:
+                        shutil.copyfile(file, copy.name)
+                    except OSError as error:
+                        raise InputError(f"cannot put {file} in HDFS: {error.strerror or error}") from None
+                    seen_as = "/" / Path(copy.name).relative_to(disk)
+                    name_node.call("put-file", seen_as, Path(path, file.relative_to(source)), block_bytes)
+        return f"hdfs://{path}"
 
     def failover_hdfs(self) -> None:
         """Swap the active and the standby NameNode."""

@@ -112,13 +112,17 @@ def wait(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
 def kill(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
     """Kill an application unless it is over, and return its state once the manager has confirmed.
 
-    The files that it shipped are removed. So is its journal, which holds secrets, unless a driver is attached.
+    The files that it shipped are removed. So are its unfinished output and its journal, which holds secrets, unless
+    a driver is attached.
     It is killed in the other clusters of its federation too, if its journal is on this machine.
     """
+    from raddle.driver.output.abandoned import discard_outputs
+
     ended = _kill_in_one(application_id, on)
     for other_id, address in _other_sites(ended.id):
         with contextlib.suppress(UnknownApplicationError):
             _kill_in_one(other_id, address)
+    discard_outputs(ended.id)
     journal.discard(ended.id)  # Last, so that a kill that was cut short can be repeated.
     return ended
 

@@ -1,5 +1,6 @@
 """What ``on="yarn"`` means in a submitted driver: the application whose container this is."""
 
+import hashlib
 import logging
 import os
 import sys
@@ -12,7 +13,7 @@ from typing import Any, Self
 from raddle.backend.manager import FinalStatus, Source, Submission
 from raddle.base.errors import InputError
 from raddle.base.threads import start_thread
-from raddle.driver.definition import GroupDefinition
+from raddle.driver.definition import Claim, GroupDefinition
 from raddle.driver.federation import Federation
 from raddle.driver.groups import Group
 from raddle.driver.recovery.hdfs_journal import HdfsJournal
@@ -115,6 +116,14 @@ class Inside:
         elif Path(program).parent in (Path(sys.prefix, "bin"), self._working_folder / "environment/bin"):
             program = Path(program).name
         return replace(definition, process=replace(definition.process, command=(program, *arguments)))
+
+    def lasting(self, claim: Claim, job: str) -> Claim:
+        """The claim that every attempt of this driver makes for a job, so that each can carry on the last one's."""
+        if Path(claim.folder).is_relative_to(self._working_folder.resolve()):
+            raise InputError(
+                f"the output {claim.folder} is in the driver's container, which YARN removes: give an hdfs:// URL"
+            )
+        return claim._replace(token=hashlib.sha256(f"{this_attempt()[0]} {job}".encode()).hexdigest()[:12])
 
     def _is_named_by(self, on: object) -> bool:
         if not isinstance(on, str | os.PathLike) or on == "local":

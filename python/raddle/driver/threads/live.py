@@ -246,6 +246,14 @@ class LiveRunner(Runner):
         addresses = [self._manager(site).driver_address() for site in self.sites]
         return min(addresses, key=lambda address: ip_address(address).is_loopback)
 
+    def is_real(self, site: int) -> bool:
+        """Whether a site is a YARN cluster, and not this machine."""
+        return self._sites[self.sites[site]].address is not None
+
+    def hdfs_tokens(self) -> list[Any]:
+        """The newest delegation tokens that workers get, at every site."""
+        return [token for site in self.sites for token in getattr(self._manager(site), "hdfs_tokens", ())]
+
     def stream_log(
         self, site: str, container: str, stream: Stream, tail: int | None, start: int
     ) -> Iterator[bytes]:

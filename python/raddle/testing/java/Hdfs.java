@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -137,6 +139,15 @@ public final class Hdfs {
       return true;
     });
     return path;
+  }
+
+  /** Copies a file of this host, for everyone to read. */
+  void put(String source, String name, long blockBytes) throws IOException {
+    FileSystem files = FileSystem.get(conf);
+    Path path = new Path(name);
+    try (var out = files.create(path, true, 4096, files.getDefaultReplication(path), blockBytes)) {
+      Files.copy(Paths.get(source), out);
+    }
   }
 
   /** For each file, the replicas of all its blocks. */

@@ -123,6 +123,7 @@ public final class Main {
       }
       case "write-file" -> row(List.of(
           hdfs.write(args.get(0), Integer.parseInt(args.get(1)), args.subList(2, args.size()))));
+      case "put-file" -> hdfs.put(args.get(0), args.get(1), Long.parseLong(args.get(2)));
       case "fail-over-hdfs" -> hdfs.failOver();
       default -> throw new IllegalArgumentException("unknown command");
     }
