@@ -123,8 +123,10 @@ void bind_allocator(py::module_ module) {
   BIND_MEMBERS(DefinedWithoutGil(allocator), def, Allocator, check_in, disconnected, notice,
                set_scheduler_excluded, acknowledge, cancel, set_quotas, close, resumed, finished, may_launch,
                registered, replied, refused, unreachable, site_ended, unregistered, withheld, launched,
-               launch_failed, node_answered, node_silent, advance, take_errand, locality, explain,
-               take_changes, restore, check_invariants)
+               launch_failed, node_answered, node_silent, advance, take_errand, locality, take_changes,
+               restore, check_invariants)
+      .def("explain", &Allocator::explain)
+      .def("explain", [](Allocator& self, GroupId group) { return self.explain(group); })
       .def("add_group",
            [](Allocator& self, Time now, const GroupSpec& spec, std::int32_t count, GivenNear near) {
              return self.add_group(now, spec, count, to_near(std::move(near)));

@@ -9,6 +9,7 @@
 #include "raddle/constraint/simplify.hpp"
 #include "raddle/constraint/stages.hpp"
 #include "raddle/constraint/words.hpp"
+#include "raddle/placement/group_tests.hpp"
 
 namespace raddle::bindings {
 namespace {
@@ -29,7 +30,7 @@ py::dict target_dict(const char* type, const std::string& key, const std::vector
 
 py::dict to_dict(const Constraint& constraint) {
   const auto& term = *constraint;
-  const auto* scope = term.scope == TagScope::kNode ? "node" : "rack";
+  const auto scope = term.scope.name();
   py::list below;
   for (const auto& child : term.children) below.append(to_dict(child));
   for (const auto& target : term.targets) {
@@ -53,6 +54,15 @@ py::dict to_dict(const Constraint& constraint) {
       return py::dict("type"_a = term.kind == kHosts ? "hosts" : "racks", "values"_a = term.values);
     case kCap:
       return py::dict("type"_a = "cap", "scope"_a = scope, "max"_a = term.max);
+    case kCompare:
+      return py::dict("type"_a = "compare", "key"_a = term.name,
+                      "op"_a = words::kRelations.at(static_cast<std::size_t>(term.relation)),
+                      "value"_a = term.values.front());
+    case kSpread:
+    case kSame:
+      return py::dict("type"_a = term.kind == kSpread ? "spread" : "same", "scope"_a = scope);
+    case kPrefer:
+      return py::dict("type"_a = "prefer", "children"_a = below);
     case kAfter:
       return py::dict("type"_a = "after", "seconds"_a = std::chrono::duration<double>(term.delay).count(),
                       "children"_a = below);
@@ -72,22 +82,27 @@ Evaluation evaluate(const Constraint& constraint, const Cluster& cluster, const 
                     const TagCounts& tags) {
   const GilReleased unlocked;
   ReasonCounts why;
-  auto nodes = Evaluator(constraint, cluster, own_tag).allowed(NodeSet::all(cluster.size()), tags, &why);
+  const auto all = NodeSet::all(cluster.size());
+  auto nodes = Evaluator(constraint, cluster, own_tag).allowed(all, tags, &why);
+  for (const auto& [closed, reason] : closed_by_group(cluster, constraint, own_tag, tags, all)) {
+    why[reason] += closed.count();
+    nodes -= closed;
+  }
   return {std::move(nodes), std::move(why)};
 }
 
 void bind_builders(py::module_& module) {
-  BIND_ENUM(module, "TagScope", TagScope, kNode, kRack);
+  BIND_ENUM(module, "Relation", Relation, kBelow, kAtMost, kAtLeast, kAbove);
   py::enum_<TagNamespace> spaces(module, "TagNamespace");
   for (std::size_t i = 0; i < words::kNamespaces.size(); ++i) {
     spaces.value(std::string(words::kNamespaces.at(i)).c_str(), static_cast<TagNamespace>(i));
   }
-  module.def("tag_count", [](TagScope scope, TagNamespace space, const std::string& application,
+  module.def("tag_count", [](std::string_view scope, TagNamespace space, const std::string& application,
                              const std::vector<std::string>& tags, std::int32_t min, std::int32_t max) {
     std::vector<TagTarget> targets;
     targets.reserve(tags.size());
     for (const auto& tag : tags) targets.push_back({space, application, tag});
-    return tag_count(scope, std::move(targets), min, max);
+    return tag_count(Scope(scope), std::move(targets), min, max);
   });
   module.def("all_of", &all_of);
   module.def("any_of", &any_of);
@@ -101,8 +116,12 @@ void bind_builders(py::module_& module) {
   module.def("with_label", &with_label);
   module.def("on_hosts", &on_hosts);
   module.def("on_racks", &on_racks);
-  module.def("max_per_node", &max_per_node);
-  module.def("max_per_rack", &max_per_rack);
+  module.def("compared", &compared);
+  module.def("max_per",
+             [](std::string_view scope, std::int32_t workers) { return max_per(Scope(scope), workers); });
+  module.def("spread_over", [](std::string_view scope) { return spread_over(Scope(scope)); });
+  module.def("in_same", [](std::string_view scope) { return in_same(Scope(scope)); });
+  module.def("preferring", &preferring);
 }
 
 void bind_evaluation(py::module_& module) {

@@ -93,7 +93,7 @@ void bind_explanation(py::module_& module) {
   BIND_ENUM(module, "ReasonKind", ReasonKind, kNotRunning, kDraining, kExcluded, kUnreachable,
             kOtherPartition, kLabelNotAllowed, kTooSmall, kFull, kAttribute, kUnwantedAttribute, kLabel,
             kHost, kRack, kAffinity, kRackAffinity, kAntiAffinity, kRackAntiAffinity, kCardinality, kNegation,
-            kNoAlternative, kNodeCap, kRackCap);
+            kNoAlternative, kNodeCap, kRackCap, kScopeCap, kComparison, kSpread, kSame);
   BIND_OUTPUT(module, Explanation, wanted, placed, nodes, notes)
       .def("reasons", &reasons_of)
       .def("__str__", [](const Explanation& self) { return describe(self); });

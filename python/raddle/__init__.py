@@ -34,11 +34,15 @@ from raddle.model.constraints import (
     cardinality,
     hosts,
     label,
+    max_per,
     max_per_node,
     max_per_rack,
     parse_constraint,
     parse_spec,
+    prefer,
     racks,
+    same,
+    spread,
 )
 from raddle.model.health import DecommissionTracker, NodeHealth
 from raddle.model.policy import Policy
@@ -97,12 +101,16 @@ __all__ = [
     "events",
     "hosts",
     "label",
+    "max_per",
     "max_per_node",
     "max_per_rack",
     "parse_constraint",
     "parse_spec",
     "place",
+    "prefer",
     "racks",
+    "same",
     "spark_locality_requests",
+    "spread",
     "submit",
 ]

@@ -101,6 +101,8 @@ class World {
     return random_.chance(0.6) ? Strings{pick(choices)} : Strings{pick(choices), pick(choices)};
   }
 
+  Scope wide_scope() { return Scope(pick({"rack", "rack", "rack", "a", "b"})); }
+
   TagTarget target() {
     TagTarget target{.tag = pick({kOwnTag, "x"})};
     if (random_.chance(0.4)) target.space = static_cast<TagNamespace>(random_.below(5));
@@ -111,6 +113,9 @@ class World {
 
   Constraint test() {
     const int kind = random_.below(20);
+    if (kind < 2)
+      return compared(pick({"a", "b"}), static_cast<Relation>(random_.below(4)),
+                      pick({"1", "2.0", "2", "3"}));
     if (kind < 6)
       return attribute_in(pick({"a", "b", "rm.yarn.io/a"}), some({"1", "2", "3"}), random_.chance(0.4));
     if (kind < 7)
@@ -118,11 +123,11 @@ class World {
     if (kind < 8) return on_hosts(some({"h0", "H0", "h1", "h2", "gone"}));
     if (kind < 10) return on_racks(some({"/r0", "r0", "/r1", "/r2"}));
     if (kind < 12) return max_per_node(1 + random_.below(3));
-    if (kind < 13) return max_per_rack(1 + random_.below(8));
+    if (kind < 13) return max_per(wide_scope(), 1 + random_.below(8));
     std::vector<TagTarget> targets{target()};
     if (random_.chance(0.3)) targets.push_back(target());
     const int min = random_.chance(0.5) ? 0 : random_.below(4);
-    return tag_count(random_.chance(0.6) ? TagScope::kNode : TagScope::kRack, targets, min,
+    return tag_count(random_.chance(0.6) ? Scope() : wide_scope(), targets, min,
                      random_.chance(0.3) ? kUnlimited : min + random_.below(3));
   }
 
@@ -132,13 +137,13 @@ class World {
            std::ranges::any_of(constraint->children, [&](const auto& c) { return names(c, label, waited); });
   }
 
-  [[nodiscard]] std::int64_t count(const TagTarget& target, TagScope scope, NodeId node) const {
+  [[nodiscard]] std::int64_t count(const TagTarget& target, const Scope& scope, NodeId node) const {
     return std::ranges::count_if(containers_, [&](const Container& c) {
       const std::array in_namespace{true, id_of(c.application) == target.application,
                                     application_tag_of(c.application) == target.application,
                                     c.application != 0, c.application == 0};
-      const bool near =
-          scope == TagScope::kNode ? c.node == node : cluster.node(c.node).rack == cluster.node(node).rack;
+      const auto* value = value_in(scope, cluster.node(c.node));
+      const bool near = value != nullptr && *value == *value_in(scope, cluster.node(node));
       return near && c.tag == target.tag && in_namespace.at(static_cast<std::size_t>(target.space));
     });
   }
@@ -149,7 +154,18 @@ class World {
     const auto child_holds = [&](const Constraint& child) { return holds(child, id, waited); };
     const auto lists = [&](const std::string& value) { return std::ranges::count(term.values, value) > 0; };
     const auto found = node.attributes.find(term.name == "rm.yarn.io/a" ? "a" : term.name);
+    if (value_in(term.scope, node) == nullptr) return false;
     switch (term.kind) {
+      case kCompare: {
+        if (found == node.attributes.end()) return false;
+        const auto lead = std::stoi(found->second) - std::stoi(term.values[0]);
+        return std::array{lead < 0, lead <= 0, lead >= 0, lead > 0}.at(
+            static_cast<std::size_t>(term.relation));
+      }
+      case kSpread:
+      case kSame:
+      case kPrefer:
+        return true;
       case kAnd:
         return std::ranges::all_of(term.children, child_holds);
       case kOr:
@@ -269,10 +285,12 @@ TEST(ConstraintProperty, RoomIsWhatPlacingOneByOneReaches) {
           << to_string(constraint);
       ASSERT_TRUE(evaluator.depends_on_own_tag() || reached == 0 || reached == kEndless);
     }
-    for (RackId rack = 0; rack < world.cluster.rack_count(); ++rack) {
-      ASSERT_GE(evaluator.room_in_rack(rack, tags),
-                world.fill(constraint, world.cluster.nodes_in(rack), kEndless))
-          << to_string(constraint);
+    for (const SharedDomains& domains : evaluator.own_scopes()) {
+      const auto room = evaluator.room_in(*domains, tags);
+      std::vector<std::vector<NodeId>> nodes_in(domains->size());
+      for (NodeId node = 0; node < world.cluster.size(); ++node) nodes_in[domains->of(node)].push_back(node);
+      for (DomainId domain = 0; domain < domains->size(); ++domain)
+        ASSERT_GE(room[domain], world.fill(constraint, nodes_in[domain], kEndless)) << to_string(constraint);
     }
   }
 }
@@ -295,10 +313,12 @@ TEST(ConstraintProperty, LoweringForHadoopKeepsTheMeaning) {
       if (!lowered.is_anywhere()) for_each_term(lowered, expect_only_what_hadoop_gets_right);
       ++lowered_count;
     } catch (const InputError& error) {
-      ASSERT_TRUE(constraint.names_label() || allowed_in(world, constraint).empty()) << error.what();
+      ASSERT_TRUE(constraint.names_label() || beyond_hadoop(constraint) ||
+                  allowed_in(world, constraint).empty())
+          << error.what();
     }
   }
-  EXPECT_GT(lowered_count, kSeeds / 2);
+  EXPECT_GT(lowered_count, kSeeds / 3);
 }
 
 Cluster two_racks() {
@@ -310,9 +330,26 @@ TEST(Evaluator, RackRoomCountsTheWholeRack) {
   TagCounts tags;
   tags.add(cluster, kOwnTag, 0, 2);
   const Evaluator capped(parse_constraint("and(max_per_rack(5):max_per_node(2))"), cluster, kOwnTag);
-  EXPECT_EQ(capped.room_in_rack(0, tags), 3);
-  EXPECT_EQ(capped.room_in_rack(1, tags), 5);
-  EXPECT_EQ(Evaluator(max_per_node(1), cluster, kOwnTag).room_in_rack(0, tags), kUnlimited);
+  EXPECT_EQ(capped.room_in(*capped.own_scopes().at(0), tags), (std::vector{3, 5}));
+  EXPECT_TRUE(Evaluator(max_per_node(1), cluster, kOwnTag).own_scopes().empty());
+}
+
+TEST(TagColumn, SumsFollowANodeThatChangesItsValue) {
+  Cluster cluster(
+      {{.host = "a", .attributes = {{"zone", "1"}}}, {.host = "b", .attributes = {{"zone", "2"}}}});
+  const auto by_zone = [&](const TagColumn& column) {
+    const auto counts = column.by_domain(std::make_shared<const Domains>(cluster, Scope("zone")));
+    return std::vector(counts.begin(), counts.end());
+  };
+  TagColumn column;
+  column.add(cluster, 0, 2);
+  EXPECT_EQ(by_zone(column), (std::vector{2, 0}));
+  column.add(cluster, 1, 1);
+  EXPECT_EQ(by_zone(column), (std::vector{2, 1}));
+  cluster.set_node({.host = "b", .attributes = {{"zone", "1"}}});
+  EXPECT_EQ(by_zone(column), (std::vector{3}));
+  column.add(cluster, cluster.set_node({.host = "c"}), 4);
+  EXPECT_EQ(by_zone(column), (std::vector{3, 4}));
 }
 
 TEST(Evaluator, TagsThatWeCannotSeeRuleNoNodeOut) {

@@ -4,6 +4,7 @@
 // every target, so whatever else happens the targets can be met in the end.
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,10 @@ struct Rules {
   bool needs_linux = false;
   std::int32_t per_node = kUnlimited;
   std::int32_t per_rack = kUnlimited;
+  std::int32_t per_zone = kUnlimited;
+  bool needs_new_driver = false;
+  bool spreads_over_zones = false;
+  std::optional<Scope> same;
   GroupId apart_from = -1;
   std::string label;
 };
@@ -47,7 +52,7 @@ struct Plan {
 
 class Planner {
  public:
-  explicit Planner(std::uint64_t seed) : random_(seed), tight_(random_.chance(0.25)) {}
+  explicit Planner(std::uint64_t seed) : random_(seed), for_scopes_(seed + 1), tight_(random_.chance(0.25)) {}
 
   Plan draw() {
     draw_policy();
@@ -64,6 +69,9 @@ class Planner {
   static constexpr int kLinuxNodes = 3;  // n0 to n2
   static constexpr int kOtherNode = 3;
   static constexpr int kLabelledNode = 4;
+
+  /// Zones cross racks and sites. Each has a node of the first site for every group that has no label.
+  static std::string zone_of(int node) { return node < 2 || node == kOtherNode + 2 ? "a" : "b"; }
 
   int between(int least, int most) { return least + random_.below(most - least + 1); }
   Duration up_to(Duration most) { return Duration(1 + random_.below(most.count())); }
@@ -97,7 +105,9 @@ class Planner {
                             .rack = "/r" + std::to_string(node % 2),
                             .capacity = capacity,
                             .used = is_full ? capacity : Resources{},
-                            .attributes = {{"os", is_linux ? "linux" : "bsd"}},
+                            .attributes = {{"os", is_linux ? "linux" : "bsd"},
+                                           {"zone", zone_of(node)},
+                                           {"driver", node > kLabelledNode ? "99" : "535.1"}},
                             .label = node == kLabelledNode ? "gpu" : ""});
     }
     plan_.world.sites.push_back(site);
@@ -115,6 +125,7 @@ class Planner {
                          .visible_tags = random_.chance(0.1)},
                 .most = tight_ ? 3 : 8};
     if (!tight_) draw_rules(group);
+    if (for_scopes_.chance(0.4)) draw_scoped_rules(group);
     group.count = group.spec.kind == GroupKind::kJob ? between(1, 12) : between(0, group.most);
     draw_life(group);
 
@@ -154,7 +165,7 @@ class Planner {
     } else if (!plan_.groups.empty() && plan_.groups[0].rules.needs_linux && random_.chance(0.5)) {
       rules.apart_from = 0;
       const auto space = random_.chance(0.3) ? TagNamespace::kAll : TagNamespace::kSelf;
-      parts.push_back(tag_count(TagScope::kNode, {{.space = space, .tag = "g0"}}, 0, 0));
+      parts.push_back(tag_count(Scope(), {{.space = space, .tag = "g0"}}, 0, 0));
     } else if (random_.chance(0.5)) {
       rules.needs_linux = true;
       parts.push_back(attribute_in("os", {"linux"}));
@@ -171,6 +182,33 @@ class Planner {
       parts.push_back(
           chain(ConstraintKind::kOr, attribute_in("os", {"bsd"}), after_waiting(5s, Constraint{})));
     }
+    group.spec.constraint = all_of(parts);
+  }
+
+  /// The manager cannot place a group that has these, so they are for groups that no other may make it place.
+  void draw_scoped_rules(Group& group) {
+    Rules& rules = group.rules;
+    if (group.spec.visible_tags || rules.apart_from >= 0 || !rules.label.empty()) return;
+    std::vector<Constraint> parts{group.spec.constraint};
+    const bool is_capped = rules.per_node < kUnlimited || rules.per_rack < kUnlimited;
+    const int kind = for_scopes_.below(4);
+    if (kind == 0 && !is_capped && !tight_) {
+      parts.push_back(max_per(Scope("zone"), rules.per_zone = 1 + for_scopes_.below(3)));
+      group.most = 2 * rules.per_zone;
+    } else if (kind == 1 && rules.per_rack == kUnlimited) {
+      rules.spreads_over_zones = true;
+      parts.push_back(spread_over(Scope("zone")));
+      group.most = tight_ ? 1 : std::min(group.most, 2 * std::min(rules.per_node, 4));
+    } else if (kind == 2 && !is_capped && !tight_) {
+      rules.same = Scope(for_scopes_.chance(0.5) ? "rack" : "zone");
+      parts.push_back(in_same(*rules.same));
+    }
+    if (for_scopes_.chance(0.3)) {
+      rules.needs_new_driver = true;
+      parts.push_back(compared("driver", Relation::kAtLeast, "535"));
+    }
+    if (plan_.policy.strategy == Strategy::kPlan && for_scopes_.chance(0.4))
+      parts.push_back(preferring(for_scopes_.chance(0.5) ? on_hosts({"n1"}) : spread_over(Scope("rack"))));
     group.spec.constraint = all_of(parts);
   }
 
@@ -201,6 +239,7 @@ class Planner {
   }
 
   Random random_;
+  Random for_scopes_;
   bool tight_;  // Nodes hold two workers, so that jobs run in waves.
   Plan plan_;
 };

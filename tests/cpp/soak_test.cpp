@@ -154,6 +154,7 @@ class Soak final : public sim::Workload {
     } else {
       allocator_.stop_workers(world_.now(), victim.group, twice, replace);
     }
+    if (!replace) may_be_uneven_.insert(victim.group);  // The driver's choice may leave a spread uneven.
     const auto target = allocator_.status(victim.group).target;
     const auto fall = std::exchange(targets_[victim.group], target) - target;
     require(fall == 0 || (fall == 1 && !replace), "the target moved", victim.worker);
@@ -251,6 +252,9 @@ class Soak final : public sim::Workload {
         check_end(event);
       } else if (event.kind == Event::Kind::kNodeExcluded) {
         excluded_.emplace(attempt.site, attempt.host);
+      } else if (event.kind == Event::Kind::kNodeDrainStep) {
+        noticed_.emplace(attempt.site, attempt.host);
+        if (event.phase == DrainPhase::kInService) noticed_.erase({attempt.site, attempt.host});
       } else if (event.kind == Event::Kind::kNodeReadmitted) {
         excluded_.erase({attempt.site, attempt.host});
       } else if (event.kind == Event::Kind::kGroupFailed) {
@@ -419,6 +423,9 @@ class Soak final : public sim::Workload {
       return same_rack(other.node) && (is_job(attempt.group) || (worker && !worker->leaving));
     });
     require(staying_in_rack <= rules.per_rack, "over the cap of a rack", attempt.worker);
+    require(!rules.needs_new_driver || node.attributes.at("driver") != "99", "on an old driver",
+            attempt.worker);
+    check_scopes(attempt.group);
     const auto copies =
         count_processes([&](const Process& other) { return other.attempt.worker == attempt.worker; });
     require(copies == 1, "running twice at once", attempt.worker);
@@ -438,6 +445,32 @@ class Soak final : public sim::Workload {
       require(other.attempt.group != rules.apart_from || !was_there, "beside a group to avoid",
               attempt.worker);
     }
+  }
+
+  /// The processes of the group that are not being replaced, by their value in a scope.
+  [[nodiscard]] std::map<Place, std::int32_t> staying_by(const Scope& scope, GroupId group) const {
+    std::map<Place, std::int32_t> counts;
+    for (SiteId site = 0; site < sites(); ++site) {
+      for (const auto& [id, process] : world_.processes(site)) {
+        if (process.attempt.group != group) continue;
+        const auto worker = allocator_.worker(group, process.attempt.index);
+        if (!worker || worker->attempt.container != id || worker->leaving ||
+            worker->state == WorkerState::kDraining || worker->state == WorkerState::kStopping)
+          continue;
+        ++counts[{scope.is_rack() ? site : 0,
+                  *value_in(scope, world_.manager(site).cluster().node(process.node))}];
+      }
+    }
+    return counts;
+  }
+
+  void check_scopes(GroupId group) const {
+    const Rules& rules = plan_.groups[group].rules;
+    const std::string& name = plan_.groups[group].spec.name;
+    require(!rules.same || staying_by(*rules.same, group).size() <= 1, "not in the same place", name);
+    if (rules.per_zone == kUnlimited) return;
+    for (const auto& [_, count] : staying_by(Scope("zone"), group))
+      require(count <= rules.per_zone, "over the cap of a zone", name);
   }
 
   void on_end(const Process& process, std::int32_t status) override {
@@ -470,6 +503,7 @@ class Soak final : public sim::Workload {
     take_events();
     allocator_.check_invariants();
     check_counts();
+    note_lacking_zones();
     for (GroupId group = 0; group < groups(); ++group) {
       if (is_gang(group)) check_gang_runs_together(group);
     }
@@ -543,12 +577,44 @@ class Soak final : public sim::Workload {
     }
   }
 
+  /// A spread is owed only if no zone was ever without a node that could be used.
+  void check_spread(GroupId group) const {
+    if (!plan_.groups[group].rules.spreads_over_zones || may_be_uneven_.contains(group)) return;
+    auto counts = staying_by(Scope("zone"), group);
+    require(std::abs(counts[{0, "a"}] - counts[{0, "b"}]) <= 1, "left uneven", plan_.groups[group].spec.name);
+  }
+
+  /// Goes by what the allocator has been told, and has said.
+  void note_lacking_zones() {
+    for (GroupId group = 0; group < groups(); ++group) {
+      const Rules& rules = plan_.groups[group].rules;
+      if (!rules.spreads_over_zones || allocator_.status(group).pending == 0) continue;
+      std::set<std::string> zones;
+      for (const Node& node : allocator_.cluster().nodes()) {
+        const Place host{0, node.host};
+        const bool is_usable = node.site == "site0" && node.state == NodeState::kRunning &&
+                               !excluded_.contains(host) && !noticed_.contains(host) && node.label.empty() &&
+                               !node.attributes.empty();
+        if (is_usable && node.attributes.at("os") == "linux" && node.attributes.at("driver") != "99")
+          zones.insert(node.attributes.at("zone"));
+      }
+      const bool may_be_out_of_reach =
+          sites() > 1 && world_.now() < kCalm &&
+          std::ranges::any_of(
+              plan_.faults,
+              [](const Fault& fault) { return fault.site == 0 && fault.kind > Fault::Kind::kCrash; });
+      if (zones.size() < 2 || may_be_out_of_reach) may_be_uneven_.insert(group);
+    }
+  }
+
   void check_services_at_target() const {
     for (GroupId group = 0; group < groups(); ++group) {
       if (is_job(group)) continue;
       const auto running =
           count_processes([&](const Process& process) { return process.attempt.group == group; });
       check_racks(group);
+      check_scopes(group);
+      check_spread(group);
       const auto wanted = failed_.contains(group) ? 0 : targets_[group];
       require(running == wanted && allocator_.status(group).ready == wanted, "not at its target",
               std::to_string(running) + " of " + std::to_string(wanted) + " in " +
@@ -594,6 +660,8 @@ class Soak final : public sim::Workload {
   std::set<GroupId> failed_;  // With those that it has cancelled.
   std::set<GroupId> cancelled_;
   std::set<Place> excluded_;
+  std::set<Place> noticed_;
+  std::set<GroupId> may_be_uneven_;
   std::set<Place> started_;
   std::set<Place> ended_;
 

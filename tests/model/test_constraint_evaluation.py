@@ -30,6 +30,13 @@ TAGS = {"zk": {"a": 1}, "db": {"a": 1, "c": 3}, "worker": {"b": 2}}
         ("cardinality,node,worker,0,2", "abc", []),
         ("max_per_node(2)", "ac", ["1 holds its 2"]),
         ("max_per_rack(2)", "c", ["2 are in racks that hold their 2"]),
+        ("in,os,zk", "a", ["1 lacks os", "1 fails in,os,zk"]),
+        ("not(in,os,zk)", "bc", ["1 fails not(in,os,zk)"]),
+        ("max_per(os,2)", "a", ["1 lacks os", "1 has reached max_per(os,2)"]),
+        ("spread(rack)", "c", ["2 would make the spread by rack uneven"]),
+        ("same(rack)", "ab", ["1 does not share the group's rack"]),
+        ("or(same(node):racks(r2))", "bc", ["1 does not share the group's node"]),
+        ("prefer(os=rhel9)", "abc", []),
         ("or(os=rhel8:in,node,zk)", "ab", ["1 fails or(os=rhel8:in,node,zk)"]),
         ("and(max_per_node(1):os!=rhel9)", "c", ["1 has os=rhel9", "1 holds its 1"]),
     ],
@@ -46,6 +53,22 @@ def test_naming_a_label_brings_its_partition_within_reach():
         "1 of 4 nodes allowed: 3 are not in partition gpu"
     )
     assert parse_constraint("or(label(gpu):os=rhel8)").evaluate(CLUSTER).hosts == ("b", "g")
+
+
+@pytest.mark.parametrize(
+    ("text", "allowed"),
+    [
+        ("v>=535", ["535", "535.0", "535.104.05", "1000", "1" + "0" * 30]),
+        ("v>535", ["535.104.05", "1000", "1" + "0" * 30]),
+        ("v<=535.0.0", ["99", "535", "535.0"]),
+        ("and(v>535.99:v<535.104.6)", ["535.104.05"]),
+        ("not(v>=100)", ["99", "535-beta", ""]),
+    ],
+)
+def test_versions_are_compared_part_by_part(text, allowed):
+    values = ["99", "535", "535.0", "535.104.05", "1000", "1" + "0" * 30, "535-beta", ""]
+    cluster = Cluster(Node(f"n{value}", attributes={"v": value} if value else {}) for value in values)
+    assert [host[1:] for host in parse_constraint(text).evaluate(cluster)] == allowed
 
 
 def test_a_fallback_opens_on_time():

@@ -14,8 +14,11 @@ from raddle import (
     attribute,
     cardinality,
     hosts,
+    max_per,
     max_per_node,
     parse_constraint,
+    prefer,
+    same,
 )
 from raddle.model.constraints import as_constraint
 
@@ -58,7 +61,13 @@ def test_text_stands_for_a_constraint():
         (lambda: max_per_node(0), "from 1 to"),
         (lambda: max_per_node(1.5), "whole number"),
         (lambda: max_per_node(2**40), "whole number"),
-        (lambda: affinity("zk", scope="host"), "node or rack"),
+        (lambda: affinity("zk", scope=""), "node, rack or an attribute"),
+        (lambda: attribute("cuda", at_least=12.10), "a version in quotes; got 12.1"),
+        (lambda: attribute("cuda", at_least="v12"), "a dotted version, such as 535 or 12.4; got 'v12'"),
+        (lambda: attribute("cuda", below=-1), "below must be a whole number"),
+        (lambda: max_per("zone", 0), "from 1 to"),
+        (lambda: ~same("rack"), "cannot be negated"),
+        (lambda: prefer(None), "got None"),
         (lambda: affinity("zk", namespace="others"), "not-self"),
         (lambda: affinity("zk", namespace="app-id"), "name an application"),
         (lambda: affinity("all/zk"), "namespace="),
@@ -86,6 +95,14 @@ def test_to_dict_extends_hadoops_tree():
     }
 
 
+def test_to_dict_has_comparisons_and_the_terms_of_a_group():
+    assert parse_constraint("and(spread(zone):same(rack):prefer(v>=1.2))").to_dict()["children"] == [
+        {"type": "spread", "scope": "zone"},
+        {"type": "same", "scope": "rack"},
+        {"type": "prefer", "children": [{"type": "compare", "key": "v", "op": ">=", "value": "1.2"}]},
+    ]
+
+
 def test_stages_of_a_fallback():
     where = A.or_after("5s", B).or_after("1m", C) & max_per_node(2)
     assert where.stages() == [
@@ -98,6 +115,12 @@ def test_stages_of_a_fallback():
 @pytest.mark.parametrize(
     ("text", "simpler"),
     [
+        ("and(v>=9:v>10:v>=10.0:v<20)", "and(v>10:v<20)"),
+        ("or(v>=9:v>10)", "v>=9"),
+        ("and(v>=550:v<535)", "nowhere"),
+        ("and(max_per(zone,3):max_per(zone,2):same(a):same(a))", "and(max_per(zone,2):same(a))"),
+        ("not(in,zone,zk)", "not(in,zone,zk)"),
+        ("and(prefer(and(a=1:a=1,2)):prefer(anywhere))", "prefer(a=1)"),
         ("and(and(a=1):anywhere:or(b=1:nowhere):a=1)", "and(a=1:b=1)"),
         ("not(not(hosts(h)))", "hosts(h)"),
         ("not(a=1)", "a!=1"),

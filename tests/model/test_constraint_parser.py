@@ -16,11 +16,15 @@ from raddle import (
     cardinality,
     hosts,
     label,
+    max_per,
     max_per_node,
     max_per_rack,
     parse_constraint,
     parse_spec,
+    prefer,
     racks,
+    same,
+    spread,
 )
 
 A, B = attribute("a", "1"), attribute("b", "2")
@@ -47,6 +51,11 @@ MIB = 2**20
         ("or(a=1:after(1500ms:b=2):after(2m:anywhere))", A.or_after("1.5s", B).or_after("120s")),
         ('"a b"="say \\"x\\"","x,y"', attribute("a b", "x,y", 'say "x"')),
         ("site=Zürich", attribute("site", "Zürich")),
+        ("and(driver>=535:driver<550.1)", attribute("driver", at_least=535, below="550.1")),
+        ("and(v=1,2:v>0:v<=007)", attribute("v", "1", "2", above=0, at_most="007")),
+        ("and(max_per(zone,2):max_per_rack(3))", max_per("zone", 2) & max_per("Rack", 3)),
+        ("notin,nm.yarn.io/zone,zk", anti_affinity("zk", scope="nm.yarn.io/zone")),
+        ('and(spread("a b"):same(rack):prefer(or(a=1:b=2)))', spread("a b") & same("rack") & prefer(A | B)),
         ("anywhere", Constraint()),
         ("nowhere", any_of([])),
     ],
@@ -54,6 +63,7 @@ MIB = 2**20
 def test_text_and_builders_agree(text, built):
     assert parse_constraint(text) == built
     assert str(built) == text
+    assert pickle.loads(pickle.dumps(built)) == built
 
 
 @pytest.mark.parametrize(
@@ -65,6 +75,11 @@ def test_text_and_builders_agree(text, built):
         ("cardinality,node,a,0,0", "notin,node,a"),
         ("gpu='1.8'", "gpu=1.8"),
         ("a==1", "a=1"),
+        ("Max_Per( NODE , 2 )", "max_per_node(2)"),
+        ("and(SPREAD(Zone) : v >= '1.2')", "and(spread(Zone):v>=1.2)"),
+        ("or(same=1:spread=2:prefer=3:max_per=4)", "or(same=1:spread=2:prefer=3:max_per=4)"),
+        ("a=x,in,zone,zk", 'a="in",x,zk,zone'),
+        ("in,node,a,notin,zone,b", 'in,node,a,b,"notin",zone'),
         ("or(order=1:android=2:in=3:not=4)", 'or(order=1:android=2:"in"=3:not=4)'),
         ("country=in,us", 'country="in",us'),
         ("after(0.5 MIN:a=1)", "after(30s:a=1)"),
@@ -91,7 +106,22 @@ REFUSED = [
     ("a=1 ▸AND b=2", "and\\(FIRST:SECOND\\)"),
     ("and(in,node,a,▸notin,node,b)", "a new test starts here"),
     ("or(a=1,▸in,node,b)", "a new test starts here"),
-    ("a▸>=1", "'=' or '!='"),
+    ('"a"▸1', "'=', '!=' or a comparison"),
+    ("a>=▸1.x", "a dotted version"),
+    ("a<▸-1", "a dotted version"),
+    ("a>▸1..2", "a dotted version"),
+    ("a>=1▸,2", "expected the end"),
+    ("a=▸>1", "expected a value"),
+    ("os=linux▸,driver>=535", "AND\\(os=linux:driver>=535\\)"),
+    ("in,zone,a,▸notin,zone,b", "a new test starts here"),
+    ("max_per(2▸)", "the most workers after the scope"),
+    ("spread(▸)", "a scope"),
+    ('▸same("")', "is not empty"),
+    ("▸same(yarn_node_partition/)", "labels cannot be a scope"),
+    ("▸not(and(a=1:spread(zone)))", "cannot be negated"),
+    ("▸prefer(after(1s:a=1))", "never waits"),
+    ("▸prefer(prefer(a=1))", "another prefer"),
+    ("▸and(" + "same(a):" * 8 + "same(a))", "limit of 8"),
     ("a=b▸=c", "quotes"),
     ("a=1,▸", "expected a value"),
     ("a=▸\u201c1\u201d", "expected a value"),
@@ -99,7 +129,7 @@ REFUSED = [
     ('a=▸"1', "never closed"),
     ('a="▸\\n"', "backslash"),
     ("in,node▸", "a tag"),
-    ("in,▸host,a", "node or rack"),
+    ("in,zk▸", "a tag after the scope"),
     ("in,node,self/▸", "a tag"),
     ("in,node,app-id/a▸", "after the application"),
     ("in,node,▸other/a", "namespace"),
@@ -121,6 +151,7 @@ REFUSED_SPECS = [
     ("zk(7)▸a=1", "another entry"),
     ("▸zk", "its count"),
     ("▸in,node,zk", "its count"),
+    ("▸and(spread(zone):a=1)", "its count"),
     ("▸and(in,node,zk:a=1)", "its count"),
     ("▸zk=3:db(5)", "a count or an attribute test"),
     ("a(1),and(or(x=1:y=2)▸,z=3)", "':' before another test"),
@@ -166,7 +197,7 @@ def test_both_spec_syntaxes(text):
     assert parse_spec(text) == [("zk", 3, anti_affinity("zk")), ("db", 5, None)]
 
 
-@pytest.mark.parametrize("text", ["java=8", "java=8,11", "AND(python!=3:java=1.8)", "hosts(n1)"])
+@pytest.mark.parametrize("text", ["java=8", "java=8,11", "AND(python!=3:java=1.8)", "hosts(n1)", "java>=8"])
 def test_a_spec_may_be_a_bare_test_of_nodes(text):
     assert parse_spec(text) == [("", 0, parse_constraint(text))]
 
@@ -187,6 +218,8 @@ def test_any_name_survives_printing():
         built = all_of(
             [
                 attribute(name(), name(), name(), "") | label(name()) | hosts(name(), name()) | racks(name()),
+                spread(name()) | same(name()) | max_per(name(), 2) | attribute(name(), below=1),
+                affinity(tags, scope=name()),
                 cardinality(tags, max=rng.randrange(3), namespace=rng.choice(["self", "app-tag/" + name()])),
             ]
         )

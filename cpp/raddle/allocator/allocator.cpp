@@ -7,6 +7,8 @@
 #include "raddle/allocator/demand/rules.hpp"
 #include "raddle/allocator/step.hpp"
 #include "raddle/base/error.hpp"
+#include "raddle/constraint/group_terms.hpp"
+#include "raddle/constraint/printer.hpp"
 
 namespace raddle {
 namespace {
@@ -129,6 +131,10 @@ GroupId Allocator::add_group(Time now, const GroupSpec& spec, std::int32_t count
   if (state.groups.has(spec.name)) throw InputError("the application already has a group named " + spec.name);
   if (spec.kind == GroupKind::kJob && count == 0)
     throw InputError("the job " + spec.name + " needs at least one worker");
+  const auto preferences = terms_in(spec.constraint, ConstraintKind::kPrefer);
+  if (!preferences.empty() && spec.policy.value_or(state.context.policy).strategy == Strategy::kSpark)
+    throw InputError("strategy=\"spark\" plans no hosts, so it cannot honour " +
+                     excerpt(preferences.front()));
   Judging judging = state.visibility.add(spec);
   step(state, now, [&] {
     const Group& group = state.groups.add(spec, count);
@@ -411,7 +417,9 @@ std::optional<WorkerStatus> Allocator::worker(GroupId id, std::int32_t index) co
 
 Locality Allocator::locality(GroupId group) const { return locality_reached(demand_of(*state_, group)); }
 
-Explanation Allocator::explain(GroupId group) const { return allocation::explain(demand_of(*state_, group)); }
+Explanation Allocator::explain(GroupId group, Time now) const {
+  return allocation::explain(demand_of(*state_, group), std::max(now, state_->context.now));
+}
 
 const Cluster& Allocator::cluster() const { return state_->nodes.cluster(); }
 

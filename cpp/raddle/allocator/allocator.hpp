@@ -161,7 +161,9 @@ class Allocator {
   [[nodiscard]] std::vector<WorkerStatus> workers(GroupId group) const;
   [[nodiscard]] std::optional<WorkerStatus> worker(GroupId group, std::int32_t index) const;
   [[nodiscard]] Locality locality(GroupId group) const;
-  [[nodiscard]] Explanation explain(GroupId group) const;
+
+  /// The waits that it tells of are counted to `now`, or to the last step if that is later.
+  [[nodiscard]] Explanation explain(GroupId group, Time now = {}) const;
   [[nodiscard]] const Cluster& cluster() const;
   [[nodiscard]] std::vector<NodeId> excluded() const;
 

@@ -120,6 +120,7 @@ void reserve(const Demand& demand, std::int64_t times, Reservations& reservation
 /// Plans the group's waiting workers, and returns what they want of each site.
 std::vector<Wanted> plan_group(State& state, Demand& demand, const Reservations& of_others) {
   const Obstacle before = std::exchange(demand.obstacle, Obstacle::kNone);
+  arrange(demand, of_others);
   if (demand.waiting.empty()) return {};
   Openings openings(demand, of_others);
   if (!openings.has_any_eligible()) demand.obstacle = find_obstacle(demand);
@@ -127,7 +128,7 @@ std::vector<Wanted> plan_group(State& state, Demand& demand, const Reservations&
     demand.obstacle = Obstacle::kNeverFits;
   if (demand.obstacle != before && demand.obstacle != Obstacle::kNone)
     state.context.emit(Event::Kind::kGroupBlocked, {.group = demand.group.id()}).message =
-        describe(explain(demand));
+        describe(explain(demand, state.context.now));
   demand.suspects = NodeSet(demand.cluster().size());
   for (const auto& [_, failure] : demand.group.failures().counted()) {
     if (failure.suspect != kNoNode) demand.suspects.insert(failure.suspect);

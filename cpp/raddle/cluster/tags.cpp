@@ -1,12 +1,33 @@
 #include "raddle/cluster/tags.hpp"
 
+#include <algorithm>
+
 namespace raddle {
 
+std::span<const std::int32_t> TagColumn::by_domain(const SharedDomains& domains) const {
+  for (Sums& sums : sums_) {
+    if (sums.domains == domains) return sums.counts;
+    if (sums.domains->scope() != domains->scope()) continue;
+    if (sums.domains->layout_version() != domains->layout_version()) break;
+    sums.domains = domains;
+    return sums.counts;
+  }
+  std::erase_if(sums_, [&](const Sums& sums) { return sums.domains->scope() == domains->scope(); });
+  auto& counts = sums_.emplace_back(Sums{domains, std::vector<std::int32_t>(domains->size())}).counts;
+  for (NodeId node = 0; node < std::ssize(by_node_); ++node) counts[domains->of(node)] += by_node_[node];
+  return counts;
+}
+
 void TagColumn::add(const Cluster& cluster, NodeId node, std::int32_t count) {
-  if (node >= std::ssize(by_node)) by_node.resize(cluster.size());
-  if (cluster.rack_of(node) >= std::ssize(by_rack)) by_rack.resize(cluster.rack_count());
-  by_node[node] += count;
-  by_rack[cluster.rack_of(node)] += count;
+  if (node >= std::ssize(by_node_)) by_node_.resize(cluster.size());
+  by_node_[node] += count;
+  total_ += count;
+  if (sums_.empty()) return;
+  if (std::ranges::any_of(sums_, [&](const Sums& sums) {
+        return sums.domains->layout_version() != cluster.layout_version();
+      }))
+    sums_.clear();
+  for (Sums& sums : sums_) sums.counts[sums.domains->of(node)] += count;
 }
 
 }  // namespace raddle

@@ -2,26 +2,42 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "raddle/cluster/cluster.hpp"
+#include "raddle/cluster/domains.hpp"
 
 namespace raddle {
 
-/// How many containers carry one tag, by node and by rack.
-struct TagColumn {
-  std::vector<std::int32_t> by_node;  ///< Places past the end of either hold none.
-  std::vector<std::int32_t> by_rack;
-
+/// How many containers carry one tag: by node, and by the domains of any scope.
+///
+/// Sums are kept from when they are first asked for, so even reading one column takes one thread at a time.
+class TagColumn {
+ public:
+  /// Nodes past its end hold none.
+  [[nodiscard]] std::span<const std::int32_t> by_node() const { return by_node_; }
   [[nodiscard]] std::int32_t on_node(NodeId node) const {
-    return node < std::ssize(by_node) ? by_node[node] : 0;
+    return node < std::ssize(by_node_) ? by_node_[node] : 0;
   }
-  [[nodiscard]] std::int32_t in_rack(RackId rack) const {
-    return rack < std::ssize(by_rack) ? by_rack[rack] : 0;
-  }
+
+  /// `domains` are those of a scope, in the cluster as it now is.
+  [[nodiscard]] std::span<const std::int32_t> by_domain(const SharedDomains& domains) const;
+
+  [[nodiscard]] std::int64_t total() const { return total_; }
 
   void add(const Cluster& cluster, NodeId node, std::int32_t count);
+
+ private:
+  struct Sums {
+    SharedDomains domains;
+    std::vector<std::int32_t> counts;
+  };
+
+  std::vector<std::int32_t> by_node_;
+  std::int64_t total_ = 0;
+  mutable std::vector<Sums> sums_;
 };
 
 /// The allocation tags of one application.
@@ -39,6 +55,12 @@ struct TagCounts {
   /// False in a client of YARN, which never shows other applications' tags. A test on them is then left
   /// to the server, and rules no node out.
   bool others_visible = true;
+
+  /// A copy of the counts of our own containers with `tag`.
+  [[nodiscard]] TagColumn column_of(const std::string& tag) const {
+    const auto found = own.columns.find(tag);
+    return found == own.columns.end() ? TagColumn() : found->second;
+  }
 
   /// Counts `count` more of our own containers with `tag` on `node`; a negative count takes them away.
   void add(const Cluster& cluster, const std::string& tag, NodeId node, std::int32_t count = 1) {

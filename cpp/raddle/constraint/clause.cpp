@@ -8,6 +8,7 @@ using Shape = Clause::Shape;
 
 void add(Clause& parent, const Constraint& constraint, bool negated) {
   const auto& term = *constraint;
+  if (term.kind == kPrefer) return add(parent, Constraint(), negated);
   if (term.kind == kNot || term.kind == kAfter || term.children.size() == 1) {
     return add(parent, term.children.front(), negated != (term.kind == kNot));
   }

@@ -7,7 +7,8 @@
 namespace raddle {
 
 /// A constraint in the form that is easiest to reason on: `not` stands only on tests, a tag test has one
-/// tag, no `and` is directly in an `and` nor `or` in an `or`, and every fallback's wait is over.
+/// tag, no `and` is directly in an `and` nor `or` in an `or`, every fallback's wait is over, and no
+/// preference is left.
 struct Clause {
   enum class Shape : std::uint8_t { kAll, kAny, kTest };
 

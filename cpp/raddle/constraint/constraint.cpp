@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "raddle/constraint/printer.hpp"
+#include "raddle/constraint/version.hpp"
+#include "raddle/constraint/words.hpp"
 
 namespace raddle {
 namespace {
@@ -35,12 +37,38 @@ void check_tags(const ConstraintTerm& term) {
   }
 }
 
+void check_comparison(const ConstraintTerm& term) {
+  require(!term.name.empty(), "an attribute's name must not be empty");
+  require(term.name != kPartitionKey, "labels cannot be compared");
+  if (is_version(term.values.at(0))) return;
+  throw ConstraintError("a bound must be a whole number or a dotted version, such as 535 or 12.4; got '" +
+                        words::printable(words::clipped(term.values.front(), 40)) + "'");
+}
+
+void check_preference(const Constraint& preferred) {
+  require(!preferred.has_fallback(), "prefer cannot hold a timed fallback, as it never waits");
+  for_each_term(preferred, [](const ConstraintTerm& term) {
+    require(term.kind != kPrefer, "prefer cannot hold another prefer; join them with and");
+  });
+}
+
 void check(const ConstraintTerm& term) {
+  if (term.scope.is_attribute()) {
+    require(!term.scope.name().empty(), "a scope is node, rack or an attribute's name, and is not empty");
+    require(term.scope.name() != kPartitionKey, "labels cannot be a scope");
+  }
   switch (term.kind) {
     case kAnd:
     case kOr:
+    case kSpread:
+    case kSame:
       break;
+    case kCompare:
+      return check_comparison(term);
+    case kPrefer:
+      return check_preference(term.children.at(0));
     case kNot:
+      require(!term.children.at(0).has_group_terms(), "spread, same and prefer cannot be negated");
       return require(!term.children.at(0).has_fallback(), "a timed fallback cannot be negated");
     case kAfter:
       return require(term.delay >= Duration::zero(), "a fallback's wait must not be negative");
@@ -54,7 +82,7 @@ void check(const ConstraintTerm& term) {
       return require(!term.values.empty() && !term.values.front().empty(),
                      "hosts and racks need at least one name, and no empty one");
     case kCap:
-      return require(term.max > 0, "max_per_node and max_per_rack must be at least 1");
+      return require(term.max > 0, "the most workers in a scope must be at least 1");
   }
 }
 
@@ -64,12 +92,14 @@ Constraint::Shared::Shared(ConstraintTerm&& checked)
     : term(std::move(checked)),
       text_size(own_text_size(term)),
       fallbacks(term.kind == kAfter ? 1 : 0),
+      group_terms(is_group_term(term.kind) ? 1 : 0),
       names_label(term.name == kPartitionKey) {
   for (const auto& child : term.children) {
     const auto& below = child.shared();
     text_size += below.text_size;
     depth = std::max(depth, below.depth + 1);
     fallbacks += below.fallbacks;
+    group_terms += below.group_terms;
     names_label = names_label || below.names_label;
   }
 }
@@ -82,6 +112,8 @@ Constraint::Constraint(ConstraintTerm&& term) {
   require(shared_->text_size <= kMaxConstraintBytes, "the constraint is longer than the limit of 1 MiB");
   require(shared_->depth <= kMaxConstraintDepth, "the constraint is nested deeper than the limit of 64");
   require(shared_->fallbacks <= kMaxFallbacks, "the constraint has more fallbacks than the limit of 64");
+  require(shared_->group_terms <= kMaxGroupTerms,
+          "the constraint has more of spread, same and prefer than the limit of 8");
 }
 
 const Constraint::Shared& Constraint::anywhere() {
@@ -124,8 +156,9 @@ Constraint after_waiting(Duration delay, Constraint constraint) {
   return Constraint({.kind = kAfter, .delay = delay, .children = {std::move(constraint)}});
 }
 
-Constraint tag_count(TagScope scope, std::vector<TagTarget> targets, std::int32_t min, std::int32_t max) {
-  return Constraint({.kind = kTags, .scope = scope, .min = min, .max = max, .targets = std::move(targets)});
+Constraint tag_count(Scope scope, std::vector<TagTarget> targets, std::int32_t min, std::int32_t max) {
+  return Constraint(
+      {.kind = kTags, .scope = std::move(scope), .min = min, .max = max, .targets = std::move(targets)});
 }
 
 Constraint attribute_in(std::string name, std::vector<std::string> values, bool negated) {
@@ -145,12 +178,21 @@ Constraint on_racks(std::vector<std::string> racks) {
   return Constraint({.kind = kRacks, .values = std::move(racks)});
 }
 
-Constraint max_per_node(std::int32_t workers) {
-  return Constraint({.kind = kCap, .scope = TagScope::kNode, .max = workers});
+Constraint compared(std::string name, Relation relation, std::string bound) {
+  return Constraint(
+      {.kind = kCompare, .relation = relation, .name = std::move(name), .values = {std::move(bound)}});
 }
 
-Constraint max_per_rack(std::int32_t workers) {
-  return Constraint({.kind = kCap, .scope = TagScope::kRack, .max = workers});
+Constraint max_per(Scope scope, std::int32_t workers) {
+  return Constraint({.kind = kCap, .scope = std::move(scope), .max = workers});
+}
+
+Constraint spread_over(Scope scope) { return Constraint({.kind = kSpread, .scope = std::move(scope)}); }
+
+Constraint in_same(Scope scope) { return Constraint({.kind = kSame, .scope = std::move(scope)}); }
+
+Constraint preferring(Constraint constraint) {
+  return Constraint({.kind = kPrefer, .children = {std::move(constraint)}});
 }
 
 std::set<std::string> labels_named(const Constraint& constraint) {

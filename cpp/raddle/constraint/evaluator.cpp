@@ -33,6 +33,7 @@ void combine(std::optional<NodeSet>& nodes, Shape shape, NodeSet part) {
 /// The nodes that pass a clause which does not count tags.
 NodeSet fixed_nodes(const Clause& clause, const Cluster& cluster) {
   if (clause.shape == Shape::kTest) {
+    if (is_group_term(clause.source->kind)) return nodes_in_scope(cluster, clause.source->scope);
     auto matching = nodes_matching(cluster, *clause.source);
     return clause.negated ? ~std::move(matching) : std::move(matching);
   }
@@ -49,8 +50,12 @@ Reason reason_for(const Clause& clause) {
     const bool is_attribute = term.kind == kAttribute && term.name != kPartitionKey;
     return {is_attribute ? R::kUnwantedAttribute : R::kNegation, excerpt(clause.source)};
   }
-  const bool by_node = term.scope == TagScope::kNode;
+  const bool by_node = term.scope.is_node();
+  if (term.scope.is_attribute())
+    return {term.kind == kCap ? R::kScopeCap : R::kCardinality, excerpt(clause.source)};
   switch (term.kind) {
+    case kCompare:
+      return {R::kComparison, excerpt(clause.source)};
     case kAttribute:
       if (term.name == kPartitionKey && term.values.size() == 1) return {R::kLabel, term.values.front()};
       return {R::kAttribute, excerpt(clause.source)};
@@ -132,30 +137,50 @@ std::int64_t run_from(std::int64_t count, const ConstraintTerm& test, bool negat
 
 }  // namespace
 
-/// Where room is sought. With kNoNode it is the rack as a whole, and what varies by node is taken to hold.
+/// Where room is sought. With kNoNode it is one domain as a whole, and tests in other scopes are taken to
+/// hold.
 struct Evaluator::Spot {
   NodeId node;
-  RackId rack;
   const TagCounts* tags;
-  bool beside = false;  ///< The workers go to other nodes of the rack.
+  const Domains* domains = nullptr;
+  DomainId domain = 0;
+
+  // For neighbours_to_close().
+  bool beside = false;
+  std::int32_t fewer_here = 0;
+  std::int32_t fewer_around = 0;
 };
 
-Evaluator::Evaluator(const Constraint& constraint, const Cluster& cluster, std::string own_tag)
+Evaluator::Evaluator(const Constraint& constraint, const Cluster& cluster, std::string own_tag,
+                     std::set<std::string> labels)
     : cluster_(&cluster), own_tag_(std::move(own_tag)) {
   if (constraint.has_fallback()) throw InputError("a timed fallback is evaluated one stage at a time");
-  keep_within_reach(constraint);
+  labels.merge(labels_named(constraint));
+  keep_within_reach(labels);
   for (const auto& part : clause_of(constraint).parts) {
+    if (const Scope& scope = part.source->scope;
+        scope.is_attribute() && part.shape == Shape::kTest && !part.negated)
+      require(nodes_in_scope(cluster, scope), {ReasonKind::kAttribute, std::string(scope.name())});
     if (counts_tags(part)) {
       demands_.push_back({compile(part), reason_for(part)});
-    } else if (const auto rejected = fixed_ - fixed_nodes(part, cluster); !rejected.empty()) {
-      fixed_ -= rejected;
-      rejections_.push_back({SparseNodeSet(rejected), reason_for(part)});
+    } else if (const auto nodes = fixed_nodes(part, cluster); !(fixed_ - nodes).empty()) {
+      require(nodes, reason_for(part));
     }
   }
 }
 
-void Evaluator::keep_within_reach(const Constraint& constraint) {
-  const auto named = labels_named(constraint);
+void Evaluator::require(const NodeSet& nodes, Reason otherwise) {
+  rejections_.push_back({SparseNodeSet(fixed_ - nodes), std::move(otherwise)});
+  fixed_ &= nodes;
+}
+
+SharedDomains Evaluator::domains_of(const Scope& scope) {
+  if (scope.is_node()) return nullptr;
+  const auto known = std::ranges::find(scopes_, scope, &Domains::scope);
+  return known != scopes_.end() ? *known : scopes_.emplace_back(std::make_shared<Domains>(*cluster_, scope));
+}
+
+void Evaluator::keep_within_reach(const std::set<std::string>& named) {
   fixed_ = NodeSet(cluster_->size());
   for (const auto& [partition, nodes] : cluster_->partitions()) {
     const auto& [site_id, label] = partition;
@@ -174,11 +199,12 @@ void Evaluator::keep_within_reach(const Constraint& constraint) {
 Evaluator::Rule Evaluator::compile(const Clause& clause) {
   if (clause.shape == Shape::kTest) {
     const auto test = as_tag_test(clause.source, own_tag_);
+    const auto domains = domains_of(test->scope);
     if (test->targets[0].tag == own_tag_ && test->targets[0].space != TagNamespace::kNotSelf) {
       counts_own_tag_ = true;
-      counts_own_tag_in_racks_ = counts_own_tag_in_racks_ || test->scope == TagScope::kRack;
+      if (domains && std::ranges::count(own_scopes_, domains) == 0) own_scopes_.push_back(domains);
     }
-    return {.test = test, .negated = clause.negated};
+    return {.test = test, .negated = clause.negated, .domains = domains};
   }
   Rule rule{.shape = clause.shape};
   for (const auto& part : clause.parts) {
@@ -205,14 +231,20 @@ std::int64_t Evaluator::run_of(const Rule& rule, const Spot& spot, std::int64_t 
     return run;
   }
   const auto& target = rule.test->targets[0];
-  const bool by_node = rule.test->scope == TagScope::kNode;
-  if (is_hidden(target, *spot.tags) || (by_node && spot.node == kNoNode)) return kUnlimited;
+  const bool by_node = rule.domains == nullptr;
+  const bool is_whole = spot.node == kNoNode;
+  if (is_whole && rule.domains.get() != spot.domains) return kUnlimited;
+  if (!by_node && !(is_whole ? rule.domains->is_value(spot.domain) : rule.domains->has_value(spot.node)))
+    return rule.negated ? kUnlimited : 0;
+  if (is_hidden(target, *spot.tags)) return kUnlimited;
   std::int64_t count = 0;
   for_each_column(target, *spot.tags, [&](const TagColumn& column) {
-    count += by_node ? column.on_node(spot.node) : column.in_rack(spot.rack);
+    count += by_node ? column.on_node(spot.node)
+                     : column.by_domain(rule.domains)[is_whole ? spot.domain : rule.domains->of(spot.node)];
   });
-  if (!(by_node && spot.beside) && target.tag == own_tag_ && covers(target, spot.tags->own, true)) {
-    return run_from(count + added, *rule.test, rule.negated);
+  if (target.tag == own_tag_ && covers(target, spot.tags->own, true)) {
+    count -= by_node ? spot.fewer_here : spot.fewer_around;
+    if (!(by_node && spot.beside)) return run_from(count + added, *rule.test, rule.negated);
   }
   return run_from(count, *rule.test, rule.negated) > 0 ? kUnlimited : 0;
 }
@@ -229,22 +261,28 @@ std::int32_t Evaluator::room(const Spot& spot) const {
 }
 
 bool Evaluator::allows(NodeId node, const TagCounts& tags) const {
-  const Spot spot{node, cluster_->rack_of(node), &tags};
+  const Spot spot{node, &tags};
   return fixed_.contains(node) && std::ranges::all_of(demands_, [&](const Demand& demand) {
            return run_of(demand.rule, spot, 0) > 0;
          });
 }
 
 std::int32_t Evaluator::room_on_node(NodeId node, const TagCounts& tags) const {
-  return fixed_.contains(node) ? room({node, cluster_->rack_of(node), &tags}) : 0;
+  return fixed_.contains(node) ? room({node, &tags}) : 0;
 }
 
-std::int32_t Evaluator::neighbours_to_close(NodeId node, const TagCounts& tags) const {
-  return fixed_.contains(node) ? room({node, cluster_->rack_of(node), &tags, true}) : 0;
+std::int32_t Evaluator::neighbours_to_close(NodeId node, const TagCounts& tags, std::int32_t fewer_here,
+                                            std::int32_t fewer_around) const {
+  if (!fixed_.contains(node)) return 0;
+  return room(
+      {.node = node, .tags = &tags, .beside = true, .fewer_here = fewer_here, .fewer_around = fewer_around});
 }
 
-std::int32_t Evaluator::room_in_rack(RackId rack, const TagCounts& tags) const {
-  return counts_own_tag_in_racks_ ? room({kNoNode, rack, &tags}) : kUnlimited;
+std::vector<std::int32_t> Evaluator::room_in(const Domains& domains, const TagCounts& tags) const {
+  std::vector<std::int32_t> rooms(domains.size());
+  for (DomainId domain = 0; domain < domains.size(); ++domain)
+    rooms[domain] = room({kNoNode, &tags, &domains, domain});
+  return rooms;
 }
 
 NodeSet Evaluator::passing(const Rule& rule, const TagCounts& tags) const {
@@ -255,13 +293,14 @@ NodeSet Evaluator::passing(const Rule& rule, const TagCounts& tags) const {
   }
   const auto& test = *rule.test;
   const auto size = cluster_->size();
-  if (is_hidden(test.targets[0], tags)) return NodeSet::all(size);
+  const bool is_unknown = is_hidden(test.targets[0], tags);
+  if (is_unknown && !test.scope.is_attribute()) return NodeSet::all(size);
 
-  const bool by_node = test.scope == TagScope::kNode;
+  const bool by_node = test.scope.is_node();
   std::span<const std::int32_t> counts;  // Stays empty if no container has the tag.
   std::vector<std::int32_t> summed;      // Used only if several applications have it.
   for_each_column(test.targets[0], tags, [&](const TagColumn& column) {
-    const auto& more = by_node ? column.by_node : column.by_rack;
+    const auto more = by_node ? column.by_node() : column.by_domain(rule.domains);
     if (counts.empty()) {
       counts = more;
       return;
@@ -275,6 +314,12 @@ NodeSet Evaluator::passing(const Rule& rule, const TagCounts& tags) const {
   const auto passes = [&](std::int32_t count) {
     return (count >= test.min && count <= test.max) != rule.negated;
   };
+  if (test.scope.is_attribute()) {
+    return NodeSet::where(size, [&](NodeId node) {
+      if (!rule.domains->has_value(node)) return rule.negated;
+      return is_unknown || passes(counts.empty() ? 0 : counts[rule.domains->of(node)]);
+    });
+  }
   NodeSet unlike_empty(size);
   for_each_occupied(counts, [&](std::int32_t place) {
     if (passes(counts[place]) == passes(0)) return;

@@ -78,6 +78,15 @@ Constraint lower_places(const Constraint& test, bool negated, const Cluster& clu
          "it can name a " + attribute + " only by a `" + attribute + "` attribute that tells them apart");
 }
 
+/// Hadoop cannot compare, so it is given the values that pass.
+Constraint lower_comparison(const Constraint& test, bool negated, const Cluster& cluster) {
+  auto values = values_passing(cluster, *test);
+  // A node that passes may yet come, so the request stays one that can wait: for a value that no node has.
+  if (values.empty()) values.push_back(to_string(test));
+  std::ranges::sort(values);
+  return lower_values(test->name, values, negated);
+}
+
 /// The clause for the nodes of one partition, where each label test is simply true or false.
 Constraint lower(const Clause& clause, const std::string& label, const Cluster& cluster,
                  const std::string& own_tag) {
@@ -92,6 +101,7 @@ Constraint lower(const Clause& clause, const std::string& label, const Cluster& 
     return std::ranges::binary_search(term.values, label) != clause.negated ? Constraint() : nowhere();
   }
   if (term.kind == kAttribute) return lower_values(term.name, term.values, clause.negated);
+  if (term.kind == kCompare) return lower_comparison(clause.source, clause.negated, cluster);
   if (term.kind == kHosts || term.kind == kRacks) return lower_places(clause.source, clause.negated, cluster);
   return lower_tags(as_tag_test(clause.source, own_tag), clause.negated);
 }
@@ -104,9 +114,18 @@ bool names_other_applications(const Constraint& constraint) {
                              [](const TagTarget& target) { return target.space != TagNamespace::kSelf; });
 }
 
+std::optional<Constraint> beyond_hadoop(const Constraint& constraint) {
+  if (is_group_term(constraint->kind) || constraint->scope.is_attribute()) return constraint;
+  for (const auto& child : constraint->children) {
+    if (auto part = beyond_hadoop(child)) return part;
+  }
+  return std::nullopt;
+}
+
 Constraint lower_for_hadoop(const Constraint& constraint, const Cluster& cluster,
                             const std::string& own_tag) {
   if (constraint.has_fallback()) refuse(constraint, "it cannot time a fallback");
+  if (const auto part = beyond_hadoop(constraint)) refuse(*part, "it has no such test");
   const auto clause = clause_of(constraint);
   const auto default_label = cluster.sites().empty() ? std::string() : cluster.sites().front().default_label;
   auto labels = labels_named(constraint);

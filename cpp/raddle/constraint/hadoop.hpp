@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "raddle/cluster/cluster.hpp"
@@ -9,6 +10,10 @@ namespace raddle {
 
 /// Whether a tag test looks beyond our own application, which only the resource manager can do.
 bool names_other_applications(const Constraint& constraint);
+
+/// The first part that YARN cannot be told of on any cluster: `spread`, `same`, `prefer`, or a count in the
+/// scope of an attribute.
+std::optional<Constraint> beyond_hadoop(const Constraint& constraint);
 
 /// One stage of a constraint, with the same meaning on `cluster`, in only what Hadoop's evaluator gets right:
 /// `and` and `or` of tests with one tag or one value each. Caps become cardinalities of `own_tag`; hosts and

@@ -5,6 +5,7 @@
 #include "raddle/cluster/node.hpp"
 #include "raddle/constraint/printer.hpp"
 #include "raddle/constraint/scanner.hpp"
+#include "raddle/constraint/version.hpp"
 
 namespace raddle {
 namespace {
@@ -17,16 +18,23 @@ constexpr std::string_view kSomeConstraint =
 
 Constraint expression(Scanner& in, std::int32_t depth);
 
-bool sees_tag_test(Scanner in) {
+constexpr std::string_view kSomeScope = "a scope: node, rack or an attribute's name";
+
+/// In a list, `in,zone` may well be two items. So other scopes count only if `in_any_scope`.
+bool sees_tag_test(Scanner in, bool in_any_scope = false) {
   if (!words::starts_tag_test(in.word()) || !in.take(',')) return false;
   const auto scope = in.word();
-  return is(scope, "node") || is(scope, "rack");
+  return in_any_scope || is(scope, "node") || is(scope, "rack");
 }
 
+bool sees_comparison(const Scanner& in) { return in.sees('<') || in.sees('>'); }
+
+bool sees_relation(const Scanner& in) { return in.sees('=') || in.sees('!') || sees_comparison(in); }
+
 /// Steps over the comma before another item of a list. Hadoop would swallow a test there as more items.
-bool takes_comma(Scanner& in) {
+bool takes_comma(Scanner& in, bool in_any_scope = false) {
   if (!in.take(',')) return false;
-  if (sees_tag_test(in)) {
+  if (sees_tag_test(in, in_any_scope)) {
     in.fail("a new test starts here, inside a list; join tests as and(FIRST:SECOND) or or(FIRST:SECOND)");
   }
   return true;
@@ -65,16 +73,14 @@ bool sees_last_two_items(Scanner in) {
 
 void read_tag_test(Scanner& in, std::string_view keyword, ConstraintTerm& term) {
   term.kind = kTags;
-  in.expect(',', "',' and a scope, node or rack");
-  const Scanner at_scope = in;
-  const auto scope = in.word();
-  if (!is(scope, "node") && !is(scope, "rack")) at_scope.fail_expecting("a scope, node or rack");
-  term.scope = is(scope, "node") ? TagScope::kNode : TagScope::kRack;
-  in.expect(',', "',' and a tag");
+  in.expect(',', "',' and a scope, such as node or rack");
+  term.scope = Scope(in.name(kSomeScope));
+  in.expect(',', "',' and a tag after the scope");
   if (is(keyword, "cardinality")) {
     do {
       term.targets.push_back(target(in));
-      if (!takes_comma(in)) in.fail_expecting("tags, then a minimum and a maximum");
+      if (!takes_comma(in, term.scope.is_attribute()))
+        in.fail_expecting("tags, then a minimum and a maximum");
     } while (!sees_last_two_items(in));
     term.min = in.count("a minimum");
     in.take(',');
@@ -87,7 +93,7 @@ void read_tag_test(Scanner& in, std::string_view keyword, ConstraintTerm& term) 
   }
   do {
     term.targets.push_back(target(in));
-  } while (takes_comma(in));
+  } while (takes_comma(in, term.scope.is_attribute()));
 }
 
 /// Refuses `os=linux,disk=ssd` at its comma, suggesting what was meant. `first` is the test before the comma.
@@ -96,24 +102,42 @@ void read_tag_test(Scanner& in, std::string_view keyword, ConstraintTerm& term) 
   Scanner in = comma;
   while (in.take(',')) {
     const auto item = in.word();
-    const std::string relation = std::string(in.take('!') ? "!" : "") + (in.take('=') ? "=" : "");
+    std::string relation;
+    for (const char symbol : {'!', '<', '>', '='}) {
+      if (in.take(symbol)) relation += symbol;
+    }
     meant.append(relation.empty() ? "," : ":").append(item).append(relation).append(in.word());
   }
   comma.fail("a comma separates the values of one attribute; to join tests, write " +
              words::clipped(meant, 200) + ")");
 }
 
+void read_comparison(Scanner& in, ConstraintTerm& term) {
+  term.kind = kCompare;
+  if (in.take('<')) {
+    term.relation = in.take('=') ? Relation::kAtMost : Relation::kBelow;
+  } else {
+    in.take('>');
+    term.relation = in.take('=') ? Relation::kAtLeast : Relation::kAbove;
+  }
+  const Scanner at_bound = in;
+  constexpr std::string_view kBound = "a whole number or a dotted version, such as 535 or 12.4";
+  term.values.push_back(in.name(kBound));
+  if (!is_version(term.values.front())) at_bound.fail_expecting(kBound);
+}
+
 void read_attribute_test(Scanner& in, std::string name, ConstraintTerm& term) {
   term.kind = kAttribute;
   term.name = std::move(name);
   if (term.name.empty()) in.fail("an attribute's name must not be empty");
+  if (sees_comparison(in)) return read_comparison(in, term);
   term.negated = in.take('!');
-  in.expect('=', "'=' or '!=' after an attribute's name");
+  in.expect('=', "'=', '!=' or a comparison after an attribute's name");
   if (!term.negated) in.take('=');
   term.values.push_back(in.name("a value"));
   for (Scanner comma = in; takes_comma(in); comma = in) {
     auto value = in.name("a value");
-    if (in.sees('=') || in.sees('!')) refuse_joined_tests(comma, term);
+    if (sees_relation(in)) refuse_joined_tests(comma, term);
     term.values.push_back(std::move(value));
   }
 }
@@ -133,8 +157,8 @@ void read_call(Scanner& in, std::string_view keyword, const Scanner& start, std:
     } while (in.take(':'));
     return in.expect(')', "':' before another test, or ')'");
   }
-  if (is(keyword, "not")) {
-    term.kind = kNot;
+  if (is(keyword, "not") || is(keyword, "prefer")) {
+    term.kind = is(keyword, "not") ? kNot : kPrefer;
     read_child();
   } else if (is(keyword, "after")) {
     term.kind = kAfter;
@@ -150,10 +174,20 @@ void read_call(Scanner& in, std::string_view keyword, const Scanner& start, std:
     read_values(in, term, "a label");
   } else if (is(keyword, "max_per_node") || is(keyword, "max_per_rack")) {
     term.kind = kCap;
-    term.scope = is(keyword, "max_per_node") ? TagScope::kNode : TagScope::kRack;
+    term.scope = Scope(keyword.substr(std::string_view("max_per_").size()));
     term.max = in.count("the most workers");
+  } else if (is(keyword, "max_per")) {
+    term.kind = kCap;
+    term.scope = Scope(in.name(kSomeScope));
+    in.expect(',', "',' and the most workers after the scope");
+    term.max = in.count("the most workers");
+  } else if (is(keyword, "spread") || is(keyword, "same")) {
+    term.kind = is(keyword, "spread") ? kSpread : kSame;
+    term.scope = Scope(in.name(kSomeScope));
   } else {
-    start.fail_expecting("and, or, not, after, hosts, racks, label, max_per_node or max_per_rack before '('");
+    start.fail_expecting(
+        "and, or, not, after, hosts, racks, label, max_per, max_per_node, max_per_rack, spread, same or "
+        "prefer before '('");
   }
   in.expect(')', "')'");
 }
@@ -166,7 +200,7 @@ Constraint expression(Scanner& in, std::int32_t depth) {
     read_attribute_test(in, in.name(kSomeConstraint), term);
   } else if (in.take('(')) {
     read_call(in, word, start, depth, term);
-  } else if (in.sees('=') || in.sees('!') || in.sees('<') || in.sees('>')) {
+  } else if (sees_relation(in)) {
     read_attribute_test(in, std::string(word), term);
   } else if (words::starts_tag_test(word)) {
     read_tag_test(in, word, term);
@@ -197,7 +231,7 @@ bool is_number(std::string_view word) {
 
 /// Whether a test comes next, and not merely another value of a list.
 bool sees_test(Scanner in) {
-  return sees_tag_test(in) || (!in.word().empty() && (in.sees('(') || in.sees('=') || in.sees('!')));
+  return sees_tag_test(in) || (!in.word().empty() && (in.sees('(') || sees_relation(in)));
 }
 
 bool sees_separator(const Scanner& in) { return in.sees(':') || in.sees(';'); }
@@ -211,7 +245,7 @@ bool is_bare_test(Scanner in) {
         std::ranges::any_of(known, [&](const char* keyword) { return is(first, keyword); });
     return is_keyword && !(is_number(in.word()) && in.sees(')'));
   }
-  if (!in.take('=')) return in.sees('!');
+  if (!in.take('=')) return sees_relation(in);
   if (!is_number(in.word())) return true;
   return in.take(',') ? !sees_test(in) : !sees_separator(in);
 }
@@ -219,7 +253,8 @@ bool is_bare_test(Scanner in) {
 SpecEntry bare_test(const Scanner& in) {
   const auto constraint = whole_expression(in);
   for_each_term(constraint, [&](const ConstraintTerm& term) {
-    if (term.kind == kTags || term.kind == kCap) in.fail_expecting("a tag and its count, such as zk(3)");
+    if (term.kind == kTags || term.kind == kCap || is_group_term(term.kind))
+      in.fail_expecting("a tag and its count, such as zk(3)");
   });
   return {.constraint = constraint};
 }

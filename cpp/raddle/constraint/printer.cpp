@@ -64,7 +64,8 @@ void print_tag_test(Out& out, const ConstraintTerm& term) {
   } else {
     out += is_affinity ? "in" : "notin";
   }
-  out += term.scope == TagScope::kNode ? ",node" : ",rack";
+  out += ',';
+  print_name(out, term.scope.name());
   for (const auto& target : term.targets) {
     out += ',';
     print_target(out, target);
@@ -120,8 +121,26 @@ void print(Out& out, const ConstraintTerm& term) {
     case kRacks:
       return print_bracket(out, "racks(", term);
     case kCap:
-      out += term.scope == TagScope::kNode ? "max_per_node(" : "max_per_rack(";
+      if (term.scope.is_attribute()) {
+        out += "max_per(";
+        print_name(out, term.scope.name());
+        out += ',';
+      } else {
+        out += term.scope.is_node() ? "max_per_node(" : "max_per_rack(";
+      }
       return print_bracket(out, std::to_string(term.max), term);
+    case kCompare:
+      print_name(out, term.name);
+      out += words::kRelations.at(static_cast<std::size_t>(term.relation));
+      return print_values(out, term);
+    case kSpread:
+    case kSame:
+      out += term.kind == kSpread ? "spread(" : "same(";
+      print_name(out, term.scope.name());
+      out += ')';
+      return;
+    case kPrefer:
+      return print_bracket(out, "prefer(", term);
   }
 }
 

@@ -53,6 +53,7 @@ std::string predicate(const Reason& reason, bool one) {
     case kRackAntiAffinity:
       return in_racks_that_hold + detail;
     case kCardinality:
+    case kComparison:
     case kNoAlternative:
       return verb("fails ", "fail ") + detail;
     case kNegation:
@@ -61,6 +62,12 @@ std::string predicate(const Reason& reason, bool one) {
       return hold + verb("its ", "their ") + detail;
     case kRackCap:
       return in_racks_that_hold + verb("its ", "their ") + detail;
+    case kScopeCap:
+      return verb("has", "have") + " reached " + detail;
+    case kSpread:
+      return "would make the spread by " + detail + " uneven";
+    case kSame:
+      return verb("does", "do") + " not share the group's " + detail;
   }
   throw std::logic_error("a reason of no known kind");
 }

@@ -16,7 +16,7 @@ enum class ReasonKind : std::uint8_t {
   kLabelNotAllowed,    ///< The node's label.
   kTooSmall,           ///< The amount wanted: "8 GiB".
   kFull,               ///< The amount wanted.
-  kAttribute,          ///< The test: "os=rhel9".
+  kAttribute,          ///< The test, "os=rhel9"; or the attribute of a scope.
   kUnwantedAttribute,  ///< The values that are not wanted: "os=rhel7".
   kLabel,              ///< The label wanted.
   kHost,               ///< The test: "hosts(a,b)".
@@ -30,6 +30,10 @@ enum class ReasonKind : std::uint8_t {
   kNoAlternative,      ///< The constraint, none of whose alternatives holds.
   kNodeCap,            ///< The cap: "2".
   kRackCap,            ///< The cap.
+  kScopeCap,           ///< The test: "max_per(zone,2)".
+  kComparison,         ///< The test: "driver>=535".
+  kSpread,             ///< The scope.
+  kSame,               ///< The scope.
 };
 
 struct Reason {

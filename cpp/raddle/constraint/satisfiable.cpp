@@ -9,6 +9,7 @@
 #include "raddle/base/names.hpp"
 #include "raddle/cluster/cluster.hpp"
 #include "raddle/constraint/clause.hpp"
+#include "raddle/constraint/version.hpp"
 
 namespace raddle {
 namespace {
@@ -26,7 +27,7 @@ struct Fact {
   std::int32_t subject;
   std::int64_t value;
   bool holds;
-  TagScope scope = TagScope::kNode;
+  bool in_rack = false;  ///< The count is of the rack, and not of the node.
 };
 
 /// Holds if all `facts` and `parts` do, or for a choice, if one does.
@@ -39,9 +40,16 @@ struct Formula {
 /// Breaks clauses into facts, numbering their subjects and values.
 class Translator {
  public:
+  explicit Translator(const Clause& whole) {
+    collect_cuts(whole);
+    std::ranges::sort(cuts_, cuts_lower);
+  }
+
   Formula formula(const Clause& clause) {
     const auto& term = *clause.source;
     if (clause.shape == Clause::Shape::kTest) {
+      if (is_group_term(term.kind)) return {};
+      if (term.kind == kCompare) return comparison(clause.source, clause.negated);
       return term.kind == kTags || term.kind == kCap ? bounds(term, clause.negated)
                                                      : values(term, clause.negated);
     }
@@ -51,12 +59,30 @@ class Translator {
   }
 
  private:
+  void collect_cuts(const Clause& clause) {
+    if (clause.shape == Clause::Shape::kTest && clause.source->kind == kCompare)
+      cuts_.push_back(clause.source);
+    for (const auto& part : clause.parts) collect_cuts(part);
+  }
+
+  /// The value is a version, and it is past so many of the lines that the comparisons draw, or is not.
+  Formula comparison(const Constraint& test, bool negated) {
+    const auto subject = subject_of(kCompare, test->name);
+    const auto cut = std::ranges::lower_bound(cuts_, test, cuts_lower) - cuts_.begin();
+    return {.is_choice = negated,
+            .facts = {{Fact::Sort::kOneOfItsNames, subject, 0, !negated},
+                      {Fact::Sort::kCount, subject, cut + 1, is_lower_bound(test->relation) != negated}}};
+  }
+
   Formula bounds(const ConstraintTerm& term, bool negated) {
     const bool is_cap = term.kind == kCap;
-    const auto subject = subject_of({kTags, is_cap ? TagTarget{} : term.targets[0]});
+    const auto attribute = term.scope.is_attribute() ? term.scope.name() : "";
+    const auto subject = subject_of(kTags, attribute, is_cap ? TagTarget{} : term.targets[0]);
     Formula range{.is_choice = negated};
+    if (!attribute.empty())  // The node has a value in the scope.
+      range.facts.push_back({Fact::Sort::kOneOfItsNames, subject_of(kCap, attribute), 0, !negated});
     const auto add = [&](std::int64_t at_least, bool holds) {
-      range.facts.push_back({Fact::Sort::kCount, subject, at_least, holds != negated, term.scope});
+      range.facts.push_back({Fact::Sort::kCount, subject, at_least, holds != negated, term.scope.is_rack()});
     };
     if (term.min > 0) add(term.min, true);
     if (is_cap || term.max < kUnlimited) add(std::int64_t{term.max} + (is_cap ? 0 : 1), false);
@@ -64,7 +90,7 @@ class Translator {
   }
 
   Formula values(const ConstraintTerm& term, bool negated) {
-    const auto subject = subject_of({term.kind, {.tag = std::string(plain_attribute_name(term.name))}});
+    const auto subject = subject_of(term.kind, term.name);
     Formula choice{.is_choice = !negated};
     const auto sort = term.kind == kHosts ? Fact::Sort::kOneOfItsNames : Fact::Sort::kOnlyValue;
     for (std::string_view value : term.values) {
@@ -75,11 +101,14 @@ class Translator {
     return choice;
   }
 
-  std::int32_t subject_of(std::pair<ConstraintKind, TagTarget> key) {
-    return subjects_.emplace(std::move(key), static_cast<std::int32_t>(subjects_.size())).first->second;
+  std::int32_t subject_of(ConstraintKind kind, std::string_view attribute, TagTarget target = {}) {
+    const Subject subject{kind, plain_attribute_name(attribute), std::move(target)};
+    return subjects_.emplace(subject, static_cast<std::int32_t>(subjects_.size())).first->second;
   }
 
-  std::map<std::pair<ConstraintKind, TagTarget>, std::int32_t> subjects_;
+  using Subject = std::tuple<ConstraintKind, std::string, TagTarget>;
+  std::map<Subject, std::int32_t> subjects_;
+  std::vector<Constraint> cuts_;  // The comparisons, from the lowest line up.
   Names values_;
 };
 
@@ -90,7 +119,7 @@ class Assumptions {
 
   bool add(const Fact& fact) {
     if (conflicts(fact)) return false;
-    trail_.push_back(known_.insert({group(fact, fact.holds, fact.scope), fact.value}));
+    trail_.push_back(known_.insert({group(fact, fact.holds, fact.in_rack), fact.value}));
     return true;
   }
 
@@ -99,11 +128,11 @@ class Assumptions {
   }
 
  private:
-  using Group = std::tuple<std::int32_t, Fact::Sort, bool, TagScope>;
+  using Group = std::tuple<std::int32_t, Fact::Sort, bool, bool>;
   using Known = std::multiset<std::pair<Group, std::int64_t>>;
 
-  static Group group(const Fact& fact, bool holds, TagScope scope) {
-    return {fact.subject, fact.sort, holds, scope};
+  static Group group(const Fact& fact, bool holds, bool in_rack) {
+    return {fact.subject, fact.sort, holds, in_rack};
   }
 
   [[nodiscard]] bool any_between(const Group& in, std::int64_t low, std::int64_t high) const {
@@ -114,17 +143,17 @@ class Assumptions {
   [[nodiscard]] bool conflicts(const Fact& fact) const {
     const auto value = fact.value;
     if (fact.sort != Fact::Sort::kCount) {
-      if (any_between(group(fact, !fact.holds, fact.scope), value, value)) return true;
-      const auto held = group(fact, true, fact.scope);
+      if (any_between(group(fact, !fact.holds, fact.in_rack), value, value)) return true;
+      const auto held = group(fact, true, fact.in_rack);
       return fact.holds && fact.sort == Fact::Sort::kOnlyValue &&
              (any_between(held, 0, value - 1) || any_between(held, value + 1, kUnlimited));
     }
     // A rack holds at least what its node does.
-    const auto opposed = [&](TagScope scope) {
-      return any_between(group(fact, !fact.holds, scope), fact.holds ? 0 : value,
+    const auto opposed = [&](bool in_rack) {
+      return any_between(group(fact, !fact.holds, in_rack), fact.holds ? 0 : value,
                          fact.holds ? value : kUnlimited);
     };
-    return opposed(fact.scope) || opposed(fact.holds ? TagScope::kRack : TagScope::kNode);
+    return opposed(fact.in_rack) || opposed(fact.holds);
   }
 
   Known known_;
@@ -172,7 +201,8 @@ class Search {
 }  // namespace
 
 bool may_be_satisfiable(const Constraint& constraint) {
-  return Search().may_satisfy(Translator().formula(clause_of(constraint)));
+  const Clause whole = clause_of(constraint);
+  return Search().may_satisfy(Translator(whole).formula(whole));
 }
 
 }  // namespace raddle

@@ -13,12 +13,6 @@ std::size_t characters_in(std::string_view text) {
   return text.size() - std::ranges::count_if(text, words::continues_character);
 }
 
-/// One character for each, and none that would break the line or drive a terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  return text;
-}
-
 }  // namespace
 
 Scanner::Scanner(std::string_view text) : text_(text) {
@@ -95,7 +89,7 @@ std::string Scanner::what_comes_next() const {
     while (end < text_.size() && words::continues_character(text_[end])) ++end;
     next = text_.substr(at_, end - at_);
   }
-  return "'" + printable(words::clipped(next, kShownEachSide)) + "'";
+  return "'" + words::printable(words::clipped(next, kShownEachSide)) + "'";
 }
 
 void Scanner::fail_expecting(std::string_view wanted) const {
@@ -108,8 +102,8 @@ void Scanner::fail(const std::string& complaint) const {
   const auto before = (from > 0 ? "..." : "") + std::string(text_.substr(from, at_ - from));
   const auto position = characters_in(text_.substr(0, at_));
   throw ConstraintError(complaint + " (at character " + std::to_string(position + 1) + ")\n  " +
-                            printable(before + words::clipped(text_.substr(at_), kShownEachSide)) + "\n  " +
-                            std::string(characters_in(before), ' ') + "^",
+                            words::printable(before + words::clipped(text_.substr(at_), kShownEachSide)) +
+                            "\n  " + std::string(characters_in(before), ' ') + "^",
                         static_cast<std::int32_t>(position));
 }
 

@@ -9,6 +9,7 @@
 #include "raddle/cluster/cluster.hpp"
 #include "raddle/constraint/printer.hpp"
 #include "raddle/constraint/satisfiable.hpp"
+#include "raddle/constraint/version.hpp"
 
 namespace raddle {
 namespace {
@@ -19,7 +20,8 @@ using Tests = std::span<const Constraint>;
 Constraint constant(bool holds) { return holds ? Constraint() : nowhere(); }
 
 Constraint tag_range(const ConstraintTerm& like, std::int32_t min, std::int32_t max) {
-  if (min > max || (min == 0 && max == kUnlimited)) return constant(min <= max);
+  if (min > max) return nowhere();
+  if (min == 0 && max == kUnlimited && !like.scope.is_attribute()) return {};
   return tag_count(like.scope, like.targets, min, max);
 }
 
@@ -30,6 +32,8 @@ Constraint opposite(const Constraint& constraint) {
   if (term.kind == kNot) return term.children.front();
   if (term.kind == kAttribute && !constraint.names_label())
     return attribute_in(term.name, term.values, !term.negated);
+  // A node that lacks the scope's attribute fails the test with any range.
+  if (term.scope.is_attribute()) return negation(constraint);
   if (term.targets.size() == 1 && term.max == 0) return tag_range(term, 1, kUnlimited);
   if (term.targets.size() == 1 && term.max == kUnlimited) return tag_range(term, 0, term.min - 1);
   return negation(constraint);
@@ -38,10 +42,12 @@ Constraint opposite(const Constraint& constraint) {
 /// Tests with one key can be merged into one test. Others have a key only to be found when repeated.
 std::string merge_key(ConstraintKind joint, const Constraint& part) {
   const auto& term = *part;
-  const std::string scope = term.scope == TagScope::kNode ? "node " : "rack ";
+  const std::string scope = std::to_string(term.scope.name().size()) + " " + std::string(term.scope.name());
   if (term.kind == kAttribute && !part.names_label())
     return "=" + std::string(plain_attribute_name(term.name));
-  if (term.kind == kCap) return "<" + scope;
+  if (term.kind == kCompare)
+    return (is_lower_bound(term.relation) ? ">" : "<") + std::string(plain_attribute_name(term.name));
+  if (term.kind == kCap) return "^" + scope;
   if (joint == kOr && term.kind == kHosts) return "#hosts";
   if (joint == kOr && term.kind == kRacks) return "#racks";
   if (joint == kAnd && term.targets.size() == 1) return "%" + scope + to_string(term.targets[0]);
@@ -78,6 +84,10 @@ Constraint merge(ConstraintKind joint, Tests tests) {
   const auto upper = [](const Constraint& test) { return test->max; };
   const auto lower = [](const Constraint& test) { return test->min; };
   if (first->kind == kAttribute) return merge_attributes(joint, tests);
+  if (first->kind == kCompare) {
+    const bool wants_highest = (joint == kAnd) == is_lower_bound(first->relation);
+    return wants_highest ? std::ranges::max(tests, cuts_lower) : std::ranges::min(tests, cuts_lower);
+  }
   if (first->kind == kCap)
     return joint == kAnd ? std::ranges::min(tests, {}, upper) : std::ranges::max(tests, {}, upper);
   if (first->kind == kTags) {
@@ -127,6 +137,9 @@ Constraint rewrite(const Constraint& constraint) {
     case kAfter:
       if (parts.front().is_nowhere()) return parts.front();
       return after_waiting(term.delay, parts.front());
+    case kPrefer:
+      if (parts.front().is_anywhere() || parts.front().is_nowhere()) return {};
+      return preferring(parts.front());
     case kTags:
       return tag_range(term, term.min, term.max);
     default:

@@ -38,21 +38,23 @@ std::string what_nodes_have(const Cluster& cluster, const ConstraintTerm& test) 
     for (const auto& [partition, _] : cluster.partitions()) spellings.insert(partition.second);
     return "the labels are " + list_spellings(spellings);
   }
-  if (const NodesByValue* attribute = cluster.attribute(test.name)) {
+  const auto name = test.scope.is_attribute() ? test.scope.name() : test.name;
+  if (const NodesByValue* attribute = cluster.attribute(name)) {
     for (const auto& [value, _] : *attribute) spellings.insert(value);
     return "its values are " + list_spellings(spellings);
   }
   for (const Node& node : cluster.nodes()) {
-    for (const auto& [name, _] : node.attributes) spellings.insert(name);
+    for (const auto& [other, _] : node.attributes) spellings.insert(other);
   }
   return spellings.empty() ? "they have no attributes" : "the attributes are " + list_spellings(spellings);
 }
 
-/// The tests of an attribute, label or rack that a node would want to pass, and not to fail.
+/// The tests of an attribute, label, rack or scope that a node would want to pass, and not to fail.
 void collect_wanted(const Constraint& constraint, bool wanted, std::vector<Constraint>& tests) {
   const auto kind = constraint->kind;
-  if ((kind == ConstraintKind::kAttribute || kind == ConstraintKind::kRacks) && wanted &&
-      !constraint->negated)
+  const bool names_values = kind == ConstraintKind::kAttribute || kind == ConstraintKind::kCompare ||
+                            kind == ConstraintKind::kRacks;
+  if ((names_values || constraint->scope.is_attribute()) && wanted && !constraint->negated)
     tests.push_back(constraint);
   for (const auto& child : constraint->children)
     collect_wanted(child, wanted != (kind == ConstraintKind::kNot), tests);
@@ -67,7 +69,9 @@ std::vector<std::string> unmet_tests(const Cluster& cluster, const Constraint& c
 
   std::vector<std::string> notes;
   for (const auto& test : tests) {
-    if (!nodes_matching(cluster, *test).empty()) continue;
+    const bool is_scoped = test->scope.is_attribute();
+    if (!(is_scoped ? nodes_in_scope(cluster, test->scope) : nodes_matching(cluster, *test)).empty())
+      continue;
     notes.push_back("no node passes " + excerpt(test) + ": " + what_nodes_have(cluster, *test));
     if (notes.size() == kMostUnmetTests) break;
   }

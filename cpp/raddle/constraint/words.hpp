@@ -47,6 +47,15 @@ inline std::string clipped(std::string_view text, std::size_t most) {
   return std::string(text.substr(0, most)) + "...";
 }
 
+/// One character for each, and none that would break the line or drive a terminal.
+inline std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return text;
+}
+
+/// By Relation.
+inline constexpr std::array<std::string_view, 4> kRelations{"<", "<=", ">=", ">"};
+
 /// By TagNamespace.
 inline constexpr std::array<std::string_view, 5> kNamespaces{"all", "app-id", "app-tag", "not-self", "self"};
 

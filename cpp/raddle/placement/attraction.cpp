@@ -11,6 +11,7 @@ namespace {
 
 /// Under an odd number of nots, a test must be made stricter for the whole to become looser.
 Constraint loosened(const Constraint& constraint, const std::string& tag, bool negated) {
+  if (constraint->kind == ConstraintKind::kPrefer) return constraint;
   if (!constraint->children.empty()) {
     ConstraintTerm term = *constraint;
     for (auto& child : term.children)

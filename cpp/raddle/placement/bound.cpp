@@ -4,7 +4,7 @@
 //
 // because a block that is served once adds exactly 1 to the right, and one that is not adds no less than 0.
 // The second term is easy: a node's workers take its most valuable blocks, each worker less than the last,
-// and the best workers are chosen greedily under the caps, which nest. So any values give a true bound.
+// and the best workers are chosen greedily under the tightest cap. So any values give a true bound.
 // Subgradient steps lower it, by cheapening blocks that were served twice and raising those that nobody
 // served.
 //
@@ -19,6 +19,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -48,19 +49,26 @@ struct Bid {
 std::vector<std::int32_t> take_best(std::vector<Bid> offers, const Cluster& cluster, const Freedom& freedom,
                                     std::int64_t& total) {
   std::ranges::stable_sort(offers, std::greater(), &Bid::value);
-  std::vector<std::int32_t> taken(cluster.size());
-  auto rack_room = freedom.in_rack;
-  auto workers = freedom.workers;
-  for (const auto& [value, node] : offers) {
-    if (workers == 0) break;
-    auto& room = rack_room[cluster.rack_of(node)];
-    if (room == 0) continue;
-    --room;
-    --workers;
-    ++taken[node];
-    total = std::min(total + value, kMoreThanAny);
-  }
-  return taken;
+  // Greed is exact under one cap, but not under two that cross. Each alone gives a bound.
+  const auto take_under = [&](std::optional<Cap> cap) {
+    std::vector<std::int32_t> taken(cluster.size());
+    auto earned = total;
+    auto workers = freedom.workers;
+    for (const auto& [value, node] : offers) {
+      if (workers == 0) break;
+      if (cap && cap->most_on(node) == 0) continue;
+      if (cap) cap->take(node);
+      --workers;
+      ++taken[node];
+      earned = std::min(earned + value, kMoreThanAny);
+    }
+    return std::pair(earned, std::move(taken));
+  };
+  auto least = freedom.caps.empty() ? take_under(std::nullopt) : take_under(freedom.caps.front());
+  for (const Cap& cap : std::span(freedom.caps).subspan(freedom.caps.empty() ? 0 : 1))
+    least = std::min(least, take_under(cap));
+  total = least.first;
+  return std::move(least.second);
 }
 
 /// How many more workers on the node would have a block of its own to serve.

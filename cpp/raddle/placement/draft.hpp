@@ -15,9 +15,10 @@ namespace raddle {
 /// Workers being placed under one stage of a constraint.
 ///
 /// While the caller heeds `can_add` and `can_remove`, there is an order of placing them in which each is
-/// allowed. Our own workers change verdicts only within their rack, so each rack's order is a separate
-/// question. Where they only repel each other, it is one of jobs with deadlines, and is answered exactly.
-/// Where they attract, it takes a bounded search.
+/// allowed. Our own workers change verdicts only within their circle: their domain in the scope that counts
+/// them, or the whole cluster if several scopes do. So each circle's order is a separate question. Where they
+/// only repel each other in one scope, it is one of jobs with deadlines, and is answered exactly. Otherwise
+/// it takes a bounded search.
 class Draft {
  public:
   /// `own` is the workers' column in `tags`; the draft keeps it up to date. `attracts` says whether a worker
@@ -28,6 +29,8 @@ class Draft {
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   [[nodiscard]] bool attracts() const { return attracts_; }
 
+  [[nodiscard]] const Domains& circles() const { return *circles_; }
+
   /// The nodes that might get a worker.
   [[nodiscard]] std::span<const NodeId> candidates() const { return candidates_; }
 
@@ -35,22 +38,19 @@ class Draft {
   [[nodiscard]] std::int32_t remaining() const { return remaining_; }
 
   /// These count the draft's own workers only.
-  [[nodiscard]] std::int32_t added_on(NodeId node) const { return added_.on_node(node); }
-  [[nodiscard]] std::int32_t added_in(RackId rack) const { return added_.in_rack(rack); }
+  [[nodiscard]] std::int32_t added_on(NodeId node) const { return added_on_[node]; }
+  [[nodiscard]] std::int32_t added_around(NodeId node) const { return added_in_circle_[circles_->of(node)]; }
+  [[nodiscard]] std::int32_t added() const { return freedom_.workers - remaining_; }
 
   /// These count the fixed ones too.
   [[nodiscard]] std::int32_t workers_on(NodeId node) const { return freedom_.fixed[node] + added_on(node); }
-  [[nodiscard]] std::int32_t workers_in(RackId rack) const { return fixed_in_rack_[rack] + added_in(rack); }
+  [[nodiscard]] std::int32_t workers_in(RackId rack) const { return in_rack_[rack]; }
 
   /// At most this many more fit on the node.
   [[nodiscard]] std::int32_t room_on(NodeId node) const { return freedom_.on_node[node] - added_on(node); }
 
-  /// Whether the node, its rack and its pool are below their caps: necessary for `can_add`, and quicker.
-  [[nodiscard]] bool has_room(NodeId node) const {
-    const RackId rack = cluster_.rack_of(node);
-    return room_on(node) > 0 && added_in(rack) < freedom_.in_rack[rack] &&
-           (left_in_pool_.empty() || left_in_pool_[freedom_.pool_of[node]] > 0);
-  }
+  /// Whether the node and its domains are below their caps: necessary for `can_add`, and quicker.
+  [[nodiscard]] bool has_room(NodeId node) const { return room_on(node) > 0 && all_admit(caps_, node); }
 
   bool can_add(NodeId node);
   bool can_remove(NodeId node);
@@ -59,12 +59,13 @@ class Draft {
   void clear();
 
  private:
-  [[nodiscard]] bool has_deadlines() const { return !attracts_ && evaluator_.depends_on_own_tag_in_racks(); }
-  std::int32_t deadline_of(NodeId node);
-  [[nodiscard]] bool meets_deadlines(RackId rack) const;
+  [[nodiscard]] bool has_deadlines() const { return !attracts_ && evaluator_.own_scopes().size() == 1; }
+  [[nodiscard]] bool needs_search() const { return attracts_ || evaluator_.own_scopes().size() > 1; }
+  [[nodiscard]] std::int32_t deadline_of(NodeId node) const;
+  [[nodiscard]] bool meets_deadlines(DomainId circle) const;
 
   bool has_order_after(NodeId node, std::int32_t change);
-  bool find_order(RackId rack, bool forwards);
+  bool find_order(DomainId circle, bool forwards);
 
   const Cluster& cluster_;
   const Freedom& freedom_;
@@ -75,14 +76,17 @@ class Draft {
   Effort& effort_;
 
   std::vector<NodeId> candidates_;
-  std::vector<std::int32_t> fixed_in_rack_;
-  TagColumn added_;
+  SharedDomains circles_;
+  std::vector<std::vector<NodeId>> candidates_in_;  // By circle.
+  std::vector<std::int32_t> added_on_;
+  std::vector<std::int32_t> added_in_circle_;
+  std::vector<std::int32_t> in_rack_;
   std::int32_t remaining_;
-  std::vector<std::int32_t> left_in_pool_;
+  std::vector<Cap> caps_;
   std::int64_t ordering_spent_ = 0;
 
   std::vector<std::int32_t> deadline_;                             // By node.
-  std::vector<std::map<std::int32_t, std::int32_t>> workers_due_;  // By rack, then by deadline.
+  std::vector<std::map<std::int32_t, std::int32_t>> workers_due_;  // By circle, then by deadline.
 };
 
 }  // namespace raddle

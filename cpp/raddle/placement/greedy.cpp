@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <queue>
+#include <utility>
 
 #include "raddle/placement/search.hpp"
 
@@ -33,7 +34,7 @@ class Greedy {
         effort_(search.effort),
         patience_(kWastedSteps + kWastedStepsPerReplica * locality_.replicas().bins_of.entry_count()),
         replicas_in_rack_(draft_.cluster().rack_count()),
-        parked_(draft_.cluster().rack_count()) {
+        parked_(draft_.circles().size()) {
     for (NodeId node = 0; node < draft_.cluster().size(); ++node) {
       replicas_in_rack_[draft_.cluster().rack_of(node)] += std::ssize(locality_.blocks_on(node));
     }
@@ -47,7 +48,7 @@ class Greedy {
       if (const NodeId node = -top.order; draft_.can_add(node)) {
         offer(node, consider(node, top.gain));
       } else if (draft_.attracts()) {
-        parked_[draft_.cluster().rack_of(node)].push_back(node);
+        parked_[draft_.circles().of(node)].push_back(node);
       }
     }
   }
@@ -88,7 +89,7 @@ class Greedy {
     if (gain >= hoped || (gain > 0 && (offers_.empty() || gain >= offers_.top().gain))) {
       matching_.commit();
       draft_.add(node);
-      wake(draft_.cluster().rack_of(node));
+      wake(node);
     } else {
       matching_.undo({});
       patience_ -= effort_.spent() - spent_before;
@@ -97,10 +98,9 @@ class Greedy {
   }
 
   /// Nodes that were refused may be allowed now. Asking at each doubling keeps the cost near linear.
-  void wake(RackId rack) {
-    if (!std::has_single_bit(static_cast<std::uint32_t>(draft_.added_in(rack)))) return;
-    for (const NodeId node : parked_[rack]) offer(node, share_);
-    parked_[rack].clear();
+  void wake(NodeId around) {
+    if (!std::has_single_bit(static_cast<std::uint32_t>(draft_.added_around(around)))) return;
+    for (const NodeId node : std::exchange(parked_[draft_.circles().of(around)], {})) offer(node, share_);
   }
 
   Draft& draft_;

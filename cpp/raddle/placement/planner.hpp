@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,15 @@
 
 namespace raddle {
 
+/// What bears on a running group's choice of a value for `same`, beside the room that is free now.
+struct Leaning {
+  NodeId anchor = kNoNode;  ///< Of values that hold as many workers, this node's comes first,
+  NodeSet passed_over;      ///< and those of these nodes come last.
+  bool waits = false;  ///< A value that could hold all the workers if it were empty beats any that could not.
+  std::span<const std::int64_t>
+      tasks_on;  ///< By node, or empty. It stands for the data if there are no blocks.
+};
+
 struct PlanRequest {
   std::int32_t count = 0;  ///< All workers, the running ones included.
   Resources size;
@@ -27,6 +37,7 @@ struct PlanRequest {
   TagCounts tags;
   std::vector<RuledOut> ruled_out;
   std::vector<Quota> quotas;
+  Leaning leaning;
 };
 
 struct Plan {
@@ -45,7 +56,7 @@ struct Plan {
 };
 
 /// Places workers for node locality, then rack locality, then spread. Each stage of a fallback is filled
-/// before the next is used. The result depends on the arguments alone.
+/// before the next is used, and within it each preference. The result depends on the arguments alone.
 Plan place(const Cluster& cluster, const PlanRequest& request,
            const Checkpoint& checkpoint = never_interrupted);
 

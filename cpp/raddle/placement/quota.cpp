@@ -52,31 +52,23 @@ std::vector<Quota> quotas_in_force(const Cluster& cluster, std::vector<Quota> qu
 void apply_quotas(Freedom& freedom, const Cluster& cluster, std::span<const Quota> quotas,
                   const Resources& size, std::span<const std::int32_t> planned) {
   if (quotas.empty()) return;
-  // Pool 0 has the nodes that no quota covers.
-  freedom.pool_of.assign(cluster.size(), 0);
-  freedom.in_pool = {kUnlimited};
+  // A pool is the nodes that share a quota. Pool 0 has those that none covers.
+  std::vector<DomainId> pool_of(cluster.size());
+  std::vector<std::int32_t> room{kUnlimited};
   for (const Quota& quota : quotas) {
     const Allowance allowance = allowance_of(cluster, quota, size, planned);
     if (allowance.nodes.empty()) continue;
-    auto pool = freedom.pool_of[allowance.nodes[0]];
+    auto pool = pool_of[allowance.nodes[0]];
     if (pool == 0) {
-      pool = static_cast<std::int32_t>(freedom.in_pool.size());
-      freedom.in_pool.push_back(kUnlimited);
+      pool = static_cast<DomainId>(room.size());
+      room.push_back(kUnlimited);
     }
-    auto& most = freedom.in_pool[pool];
-    most = std::min(most, static_cast<std::int32_t>(allowance.left));
-    for (const NodeId node : allowance.nodes) {
-      freedom.pool_of[node] = pool;
-      freedom.on_node[node] = std::min(freedom.on_node[node], most);
-    }
+    room[pool] = std::min(room[pool], static_cast<std::int32_t>(allowance.left));
+    for (const NodeId node : allowance.nodes) pool_of[node] = pool;
   }
-  std::vector<std::int64_t> on_nodes(freedom.in_pool.size());
-  for (NodeId node = 0; node < cluster.size(); ++node)
-    on_nodes[freedom.pool_of[node]] += freedom.on_node[node];
-  std::int64_t room = 0;
-  for (std::size_t pool = 0; pool < on_nodes.size(); ++pool)
-    room += std::min<std::int64_t>(on_nodes[pool], freedom.in_pool[pool]);
-  freedom.workers = static_cast<std::int32_t>(std::min<std::int64_t>(freedom.workers, room));
+  const auto pools = static_cast<DomainId>(room.size());
+  freedom.limit({std::make_shared<const Domains>(std::move(pool_of), pools), std::move(room)});
+  freedom.workers = static_cast<std::int32_t>(std::min<std::int64_t>(freedom.workers, freedom.room()));
 }
 
 std::vector<std::string> spent_quotas(const Cluster& cluster, std::span<const Quota> quotas,

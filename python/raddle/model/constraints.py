@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 from raddle._core import constraint as core
 from raddle._core.cluster import TagCounts
@@ -17,8 +17,8 @@ from raddle.base.units import Duration, counted, parse_duration
 from raddle.model.cluster import Cluster
 from raddle.model.tags import Containers, add_tags, check_tag
 
-Scope = Literal["node", "rack"]
 Names = str | Iterable[str]
+Bound = str | int | None
 
 _UNLIMITED = 2**31 - 1
 
@@ -117,7 +117,7 @@ class Constraint(Shown):
         Args:
             cluster: The nodes to test.
             tags: Where containers already are, by tag, as for `place`: ``{"zk": ["n1", "n2"]}``.
-            tag: The new worker's group, which `max_per_node` and `max_per_rack` count.
+            tag: The new worker's group, which caps, `spread` and `same` count.
             waited: How long the worker has waited, for a timed fallback.
         """
         if not isinstance(cluster, Cluster):
@@ -198,10 +198,29 @@ def as_constraint(where: Constraint | str | None) -> Constraint:
     raise ConstraintError(f"expected a Constraint or its text, got {type(where).__name__}")
 
 
-def attribute(name: str, *values: Names) -> Constraint:
-    """Allow nodes whose attribute `name` has one of `values`. Its ``~`` also allows nodes that lack it."""
+def attribute(
+    name: str,
+    *values: Names,
+    at_least: Bound = None,
+    above: Bound = None,
+    at_most: Bound = None,
+    below: Bound = None,
+) -> Constraint:
+    """Allow nodes whose attribute `name` has one of `values`, and is within the bounds that are given.
+
+    A bound is a whole number or a dotted version, such as ``535`` or ``"12.4"``, and is compared part by part. A
+    node whose value is neither does not pass it. The ``~`` of any of these also allows nodes that lack the attribute.
+    """
     checked = _text(name, "an attribute's name")
-    return Constraint._from_core(core.attribute_in(checked, _texts(values, "an attribute's value"), False))
+    bounds = {"at_least": at_least, "above": above, "at_most": at_most, "below": below}
+    tests = [
+        core.compared(checked, core.Relation.__members__[relation], _bound(bound, relation))
+        for relation, bound in bounds.items()
+        if bound is not None
+    ]
+    if values or not tests:
+        tests.insert(0, core.attribute_in(checked, _texts(values, "an attribute's value"), False))
+    return Constraint._from_core(tests[0] if len(tests) == 1 else core.all_of(tests))
 
 
 def label(name: str) -> Constraint:
@@ -221,28 +240,62 @@ def racks(*names: Names) -> Constraint:
 
 def max_per_node(workers: int) -> Constraint:
     """Allow at most this many of the group's workers on a node."""
-    return Constraint._from_core(core.max_per_node(_count(workers, "max_per_node", least=1)))
+    return Constraint._from_core(core.max_per("node", _count(workers, "max_per_node", least=1)))
 
 
 def max_per_rack(workers: int) -> Constraint:
     """Allow at most this many of the group's workers in a rack."""
-    return Constraint._from_core(core.max_per_rack(_count(workers, "max_per_rack", least=1)))
+    return Constraint._from_core(core.max_per("rack", _count(workers, "max_per_rack", least=1)))
 
 
-def affinity(*tags: Names, scope: Scope = "node", namespace: str = "self") -> Constraint:
-    """Allow nodes, or racks, that already hold a container of every one of `tags`. See `cardinality`."""
+def max_per(scope: str, workers: int) -> Constraint:
+    """Allow at most this many of the group's workers for each value of `scope`.
+
+    A scope is ``"node"``, ``"rack"`` or an attribute's name. A node that lacks the attribute fails every test in it.
+    """
+    return Constraint._from_core(core.max_per(_text(scope, "scope"), _count(workers, "max_per", least=1)))
+
+
+def spread(scope: str) -> Constraint:
+    """Keep the group's counts within one of each other, over the values of `scope` that have an allowed node.
+
+    A value whose nodes are full holds the others back. Use ``prefer(spread(scope))`` to go on without it.
+    """
+    return Constraint._from_core(core.spread_over(_text(scope, "scope")))
+
+
+def same(scope: str) -> Constraint:
+    """Keep all the group's workers in one value of `scope`, whichever can hold them.
+
+    Of those that can, it is the best for their preferences, then for their data, and then the tightest fit.
+    """
+    return Constraint._from_core(core.in_same(_text(scope, "scope")))
+
+
+def prefer(constraint: Constraint | str) -> Constraint:
+    """Allow every node, but use the free room of those that pass `constraint` first, even before locality.
+
+    It adds no wait. Several preferences count in the order in which they are written.
+    """
+    if constraint is None:
+        raise ConstraintError("expected a Constraint or its text, got None")
+    return Constraint._from_core(core.preferring(as_constraint(constraint)._core))
+
+
+def affinity(*tags: Names, scope: str = "node", namespace: str = "self") -> Constraint:
+    """Allow nodes whose `scope` already holds a container of every one of `tags`. See `cardinality`."""
     return cardinality(*tags, min=1, scope=scope, namespace=namespace)
 
 
-def anti_affinity(*tags: Names, scope: Scope = "node", namespace: str = "self") -> Constraint:
-    """Allow nodes, or racks, that hold no container with any of `tags`. See `cardinality`."""
+def anti_affinity(*tags: Names, scope: str = "node", namespace: str = "self") -> Constraint:
+    """Allow nodes whose `scope` holds no container with any of `tags`. See `cardinality`."""
     return cardinality(*tags, max=0, scope=scope, namespace=namespace)
 
 
 def cardinality(
-    *tags: Names, min: int = 0, max: int | None = None, scope: Scope = "node", namespace: str = "self"
+    *tags: Names, min: int = 0, max: int | None = None, scope: str = "node", namespace: str = "self"
 ) -> Constraint:
-    """Allow nodes, or racks, where each of `tags` is on `min` to `max` containers.
+    """Allow nodes in whose `scope` each of `tags` is on `min` to `max` containers.
 
     As in Hadoop, the new worker is not counted: ``max=1`` on its own tag allows two on a node.
 
@@ -250,24 +303,22 @@ def cardinality(
         tags: Allocation tags. A group's name is its workers' tag.
         min: The fewest containers.
         max: The most, if there is a limit.
-        scope: Whether to count on the ``"node"`` or in its ``"rack"``.
+        scope: Where to count: on the ``"node"``, in its ``"rack"``, or among the nodes with its value of an attribute.
         namespace: Whose containers: ``self``, ``not-self``, ``all``, ``app-id/ID`` or ``app-tag/TAG``.
     """
-    spaces, scopes = core.TagNamespace.__members__, core.TagScope.__members__
+    spaces = core.TagNamespace.__members__
     space, _, application = _text(namespace, "namespace").partition("/")
     if space.lower() not in spaces:
         raise ConstraintError(
             f"namespace must be self, not-self, all, app-id/ID or app-tag/TAG; got {namespace!r}"
         )
-    if _text(scope, "scope").lower() not in scopes:
-        raise ConstraintError(f"scope must be node or rack; got {scope!r}")
     names = _texts(tags, "a tag")
     for name in names:
         if "/" in name and name.partition("/")[0] in spaces:
             raise ConstraintError(f"the tag {name!r} starts with a namespace; give that as namespace=")
     bounds = _count(min, "min"), _UNLIMITED if max is None else _count(max, "max")
     return Constraint._from_core(
-        core.tag_count(scopes[scope.lower()], spaces[space.lower()], application, names, *bounds)
+        core.tag_count(_text(scope, "scope"), spaces[space.lower()], application, names, *bounds)
     )
 
 
@@ -313,6 +364,16 @@ def _texts(arguments: Iterable[Names], what: str) -> list[str]:
     """Check names that were given one by one, in lists, or both."""
     lists = ([a] if isinstance(a, str | bytes) or not isinstance(a, Iterable) else a for a in arguments)
     return [_text(name, what) for names in lists for name in names]
+
+
+def _bound(value: object, what: str) -> str:
+    if isinstance(value, float):  # 12.10 would be read as 12.1.
+        raise ConstraintError(f"{what} must be a whole number, or a version in quotes; got {value!r}")
+    return (
+        _text(value, what)
+        if isinstance(value, str)
+        else str(whole_number(value, what, most=2**63, error=ConstraintError))
+    )
 
 
 def _count(value: int, what: str, *, least: int = 0) -> int:

@@ -97,12 +97,15 @@ def _check_effects(section: Section, kind: str, now: timedelta) -> None:
         if not is_delayed and section.get("delay", duration) not in (None, _DEFAULTS[kind]["delay"]):
             section.has_no_effect("delay", "unless messages are late or duplicated")
     if (where := section.get("where", constraint)) and not _tests_only_nodes(where.to_dict()):
-        section.has_no_effect("where", "through tags, caps or waits: a fault picks nodes by what they are")
+        section.has_no_effect(
+            "where",
+            "through tags, caps or waits, or spread, same or prefer: a fault picks nodes by what they are",
+        )
 
 
 def _tests_only_nodes(term: Mapping[str, Any]) -> bool:
     counts_tags = any(target["type"] == "ALLOCATION_TAG" for target in term.get("targets", ()))
-    is_for_workers = counts_tags or term["type"] in ("cap", "after")
+    is_for_workers = counts_tags or term["type"] in ("cap", "after", "spread", "same", "prefer")
     return not is_for_workers and all(map(_tests_only_nodes, term.get("children", ())))
 
 

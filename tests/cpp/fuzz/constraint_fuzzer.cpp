@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "raddle/constraint/group_terms.hpp"
 #include "raddle/constraint/parser.hpp"
 #include "raddle/constraint/printer.hpp"
 #include "raddle/constraint/simplify.hpp"
@@ -32,6 +33,13 @@ void check(const Constraint& constraint) {
   require(simpler.depth() <= constraint.depth(), "simplified, it is no deeper", constraint);
   for (const auto& stage : stages_of(constraint)) {
     require(!stage.constraint.has_fallback(), "no stage holds a fallback", constraint);
+  }
+  const auto loosest = stage_after(constraint, Duration::max());
+  for (const auto& alternative : alternatives_of(loosest)) {
+    for (const auto& preference : terms_in(alternative.constraint, ConstraintKind::kPrefer)) {
+      const auto insisting = insisting_on(alternative.constraint, preference);
+      require(insisting != alternative.constraint, "each preference can be insisted on", constraint);
+    }
   }
 }
 

@@ -114,8 +114,8 @@ class Shaper {
   /// Goes over the nodes once, and sorts what the cohort may use by destination.
   std::map<Destination, Prospect> prospects_for(const Cohort& cohort, std::int32_t waiting,
                                                 const std::optional<Wishes>& wishes) {
-    const Evaluator& evaluator = demand_.needs.evaluator(cohort.stage);
-    const bool capped = evaluator.depends_on_own_tag();
+    const bool capped =
+        demand_.needs.evaluator(cohort.stage).depends_on_own_tag() || demand_.needs.is_arranged();
     std::map<Destination, Prospect> prospects;
     Prospect* prospect = nullptr;
     NodeId previous = kNoNode;
@@ -133,7 +133,7 @@ class Shaper {
       }
       std::int32_t count =
           wishes ? std::min(waiting, wishes->by_node[node] + wishes->by_rack[rack]) : waiting;
-      if (capped) count = std::min(count, evaluator.room_on_node(node, openings_.tags()));
+      if (capped) count = std::min(count, openings_.room_on(node, cohort.stage));
       if (count > 0) prospect->hosts.push_back({node, count});
     }
     std::erase_if(prospects, [](const auto& entry) { return entry.second.hosts.empty(); });
@@ -157,12 +157,18 @@ class Shaper {
 
   /// Works out the prospect's rack rows, its room and its free space.
   void measure(const Destination& destination, std::int32_t waiting, Prospect& prospect) const {
-    const Evaluator& evaluator = demand_.needs.evaluator(destination.cohort.stage);
     prospect.racks = racks_above(prospect.hosts, waiting, cluster_);
-    for (Row& rack : prospect.racks) {
-      rack.count = std::clamp(evaluator.room_in_rack(rack.place, openings_.tags()), 1, rack.count);
-      prospect.outlet.room += rack.count;
+    Freedom freedom{.caps = openings_.caps(destination.cohort.stage)};
+    if (!freedom.caps.empty()) {
+      freedom.on_node.resize(cluster_.size());
+      for (const Row& host : prospect.hosts) freedom.on_node[host.place] = host.count;
+      const auto in_rack = freedom.room_by(Domains(cluster_, Scope("rack")));
+      for (Row& rack : prospect.racks)
+        rack.count = static_cast<std::int32_t>(std::clamp<std::int64_t>(in_rack[rack.place], 1, rack.count));
     }
+    for (const Row& rack : prospect.racks) prospect.outlet.room += rack.count;
+    if (!freedom.caps.empty())
+      prospect.outlet.room = std::clamp<std::int64_t>(freedom.room(), 1, prospect.outlet.room);
     const Session& session = demand_.sessions[destination.site];
     for (const Row& host : prospect.hosts) {
       const auto free = openings_.free(host.place);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "raddle/allocator/demand/block_shares.hpp"
+#include "raddle/allocator/demand/formation.hpp"
 #include "raddle/allocator/demand/needs.hpp"
 #include "raddle/allocator/demand/wait_list.hpp"
 #include "raddle/allocator/session/session.hpp"
@@ -28,6 +29,12 @@ struct Demand {
 
   /// The group's members_version() at its last plan. None after a change of its data.
   std::optional<std::uint64_t> planned_members;
+
+  Formation formation = needs.is_arranged() ? Formation(std::vector<Formation::Opening>()) : Formation();
+  Mooring mooring;
+
+  /// The nodes' usable_version() that the formation follows from, if the group had containers then.
+  std::optional<std::uint64_t> arranged_at;
 
   Obstacle obstacle = Obstacle::kNone;
   bool must_name_hosts = false;  ///< An open ask has drawn a wrong node, as a shared partition can.

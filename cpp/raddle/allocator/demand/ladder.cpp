@@ -91,10 +91,12 @@ class Ladder {
     const Time next_stage_at = reach_stage(wait, cohort);
     avoid_failures(worker, wait, cohort);
 
-    // A worker that is planned for a fallback's host starts on the ladder when that fallback opens.
-    const bool is_early = !wait.rung && wait.host != kNoNode &&
-                          !openings_.is_eligible(wait.host, cohort.stage) &&
-                          openings_.is_eligible(wait.host, demand_.needs.last_stage());
+    // A worker starts on the ladder when its planned host opens, which may take a fallback or a spread's
+    // growing.
+    const auto last_stage = demand_.needs.last_stage();
+    const bool is_early =
+        !wait.rung && wait.host != kNoNode && !openings_.is_eligible(wait.host, cohort.stage) &&
+        (openings_.is_eligible(wait.host, last_stage) || openings_.is_held_back(wait.host, last_stage));
     const bool has_blocks = !demand_.shares.of(worker).empty();
     const bool has_preference =
         policy_.strategy == Strategy::kPlan && !is_early && (has_blocks || wait.host != kNoNode);
@@ -151,13 +153,15 @@ class Ladder {
 
   /// Sets the stage of the constraint that the worker has reached. Returns when it reaches the next.
   Time reach_stage(const Wait& wait, Cohort& cohort) const {
-    for (; cohort.stage < demand_.needs.last_stage(); ++cohort.stage) {
+    const Time since = waits_since(demand_, wait);
+    for (cohort.stage = demand_.mooring.first_stage; cohort.stage < demand_.needs.last_stage();
+         ++cohort.stage) {
       Duration delay = demand_.needs.judging().stages[cohort.stage + 1].after;
       // A fallback with no wait opens at once only if the preferred nodes have no room. A plan has seen to
       // that.
       if (delay == Duration::zero() && wait.host == kNoNode && openings_.has_free(cohort.stage))
         delay = policy_.locality_wait;
-      if (const Time next = after(wait.since, delay); next > now_) return next;
+      if (const Time next = after(since, delay); next > now_) return next;
     }
     return kNever;
   }
@@ -167,12 +171,23 @@ class Ladder {
     if (!demand_.needs.can_name("host")) return false;
     const bool is_open = wait.host != kNoNode && may_go_to(demand_, cohort, openings_, wait.host);
     if (!is_open || !demand_.has_data_on(wait.host, worker)) {
-      const auto hosts = data_hosts(demand_, worker, cohort, openings_);
+      auto hosts = data_hosts(demand_, worker, cohort, openings_);
+      if (is_open && demand_.needs.has_preferences()) keep_as_liked(hosts, wait.host);
       if (hosts.empty() && !is_open) return false;
       if (!hosts.empty()) wait.host = hosts.front();
     }
     openings_.reserve(wait.host);
     return true;
+  }
+
+  /// A preference comes before the data. So a worker gives up a planned host that meets one only for its
+  /// like.
+  void keep_as_liked(std::vector<NodeId>& hosts, NodeId planned) const {
+    const auto liking = demand_.needs.liking_of(planned, openings_.tags());
+    std::erase_if(hosts, [&](NodeId node) {
+      return !liking.empty() &&
+             (openings_.free(node) == 0 || demand_.needs.liking_of(node, openings_.tags()) != liking);
+    });
   }
 
   /// Decides how far a retry stays away from failures, by what else there is for it.
@@ -238,6 +253,11 @@ std::set<SiteId> file_workers(Demand& demand, Openings& openings) {
   }
   std::ranges::copy_if(waiting.retries(), std::back_inserter(workers),
                        [&](WorkerIndex worker) { return waiting.at(worker).is_off_plan(); });
+  if (demand.needs.is_arranged()) {  // The hosts that were held back may be open now.
+    for (const auto& [worker, wait] : waiting.all()) {
+      if (!wait.rung && wait.host != kNoNode) workers.push_back(worker);
+    }
+  }
   for (const WorkerIndex worker : workers) waiting.unfile(worker);
 
   // Workers that the plan has given a host take it before the others look for one, those with data there
@@ -252,6 +272,11 @@ std::set<SiteId> file_workers(Demand& demand, Openings& openings) {
     for (const WorkerIndex worker : turn) ladder.file(worker);
   }
   return ladder.sites_to_list();
+}
+
+Time waits_since(const Demand& demand, const Wait& wait) {
+  if (demand.group.gang()) return std::min(demand.mooring.gathers_since, wait.since);
+  return demand.needs.has_same() ? demand.waiting.since() : wait.since;
 }
 
 const Nearby& nearby_of(const Demand& demand, WorkerIndex worker, const Cohort& cohort,

@@ -17,7 +17,8 @@ constexpr std::size_t kSharesOnNode = 4;
 constexpr std::size_t kBlocksOnNode = 256;
 
 bool admits(const Demand& demand, const Cohort& cohort, NodeId node, const TagCounts& tags) {
-  return !demand.avoids(cohort, node) && demand.needs.evaluator(cohort.stage).allows(node, tags);
+  return !demand.avoids(cohort, node) && demand.formation.admits(node, cohort.stage) &&
+         demand.needs.evaluator(cohort.stage).allows(node, tags);
 }
 
 /// Blocks on the node whose workers have left their planned host. A job that runs in waves has so many that
@@ -97,9 +98,9 @@ std::optional<WorkerIndex> best_suited(Demand& demand, const Offer& offer, const
   return std::nullopt;
 }
 
-/// The worker for a node that is open only because others in its rack are being replaced.
+/// The worker for a node that is open only because others in its domain are being replaced.
 std::optional<WorkerIndex> in_place_of_leavers(Demand& demand, const Offer& offer) {
-  auto leavers = leavers_of(demand, demand.cluster().rack_of(offer.node));
+  auto leavers = leavers_of(demand, offer.node);
   if (leavers.empty() || std::ranges::count(leavers, offer.node, &Container::node) > 0) return std::nullopt;
   // A service's place is for any of its workers. That of a job's attempt is for the next attempt.
   const auto wait_of = [&](const Container* leaver) { return demand.waiting.find(leaver->attempt().index); };
@@ -148,6 +149,7 @@ std::optional<WorkerIndex> match(Demand& demand, const Offer& offer) {
   }
   if (worker) {
     trade_blocks(demand, *worker, offer.node);
+    demand.formation.add(offer.node);
   } else if (offer.asked_for &&
              (offer.node == kNoNode || !demand.needs.loosest().allows(offer.node, demand.nodes.tags()))) {
     demand.must_name_hosts = true;

@@ -3,22 +3,27 @@
 #include <algorithm>
 #include <utility>
 
+#include "raddle/constraint/group_terms.hpp"
+
 namespace raddle::allocation {
 namespace {
 
 using SharedBlocks = std::shared_ptr<const Blocks>;
 
-void add_tags(const Clause& clause, std::set<std::string>& tags) {
-  for (const Clause& part : clause.parts) add_tags(part, tags);
-  if (clause.shape != Clause::Shape::kTest) return;
-  for (const TagTarget& target : clause.source->targets) tags.insert(target.tag);
-}
-
 }  // namespace
 
 Needs::Needs(const Nodes& nodes, const GroupSpec& spec, Judging judging)
-    : nodes_(nodes), spec_(spec), judging_(std::move(judging)), tags_{spec.name} {
-  add_tags(clause_of(spec.constraint), tags_);
+    : nodes_(nodes),
+      spec_(spec),
+      judging_(std::move(judging)),
+      tags_{spec.name},
+      has_same_(!terms_in(spec.constraint, ConstraintKind::kSame).empty()),
+      is_arranged_(has_same_ || !terms_in(spec.constraint, ConstraintKind::kSpread).empty()) {
+  for_each_term(spec.constraint, [&](const ConstraintTerm& term) {
+    for (const TagTarget& target : term.targets) tags_.insert(target.tag);
+    if (term.kind == ConstraintKind::kSpread) spread_scopes_.insert(term.scope);
+    if (term.kind == ConstraintKind::kPrefer) preferences_.push_back(term.children.front());
+  });
 }
 
 bool Needs::set_near(Near near) {
@@ -40,6 +45,14 @@ void Needs::compile() const {
   if (std::exchange(layout_, cluster.layout_version()) == cluster.layout_version()) return;
   evaluators_.clear();
   for (const Stage& stage : judging_.stages) evaluators_.emplace_back(stage.constraint, cluster, spec_.name);
+  preferred_.clear();
+  preferred_scopes_.clear();
+  for (const Constraint& preferred : preferences_) {
+    preferred_.emplace_back(preferred, cluster, spec_.name, labels_named(spec_.constraint));
+    for_each_term(preferred, [&](const ConstraintTerm& term) {
+      if (is_group_term(term.kind)) preferred_scopes_.emplace_back(cluster, term.scope);
+    });
+  }
   capacity_ = cluster.capacity_slots(spec_.size);
   large_enough_ = NodeSet::where(cluster.size(), [&](NodeId node) { return capacity_[node] > 0; });
   if (replicas_) replicas_->follow(cluster);
@@ -51,9 +64,15 @@ const Evaluator& Needs::evaluator(std::int32_t stage) const {
   return evaluators_[stage];
 }
 
-bool Needs::has_rack_cap() const {
+Needs::Liking Needs::liking_of(NodeId node, const TagCounts& tags) const {
   compile();
-  return std::ranges::any_of(evaluators_, &Evaluator::depends_on_own_tag_in_racks);
+  Liking liking;
+  for (std::int32_t index = 0; index < std::ssize(preferred_); ++index) {
+    if (preferred_[index].allows(node, tags)) liking.push_back(index);
+  }
+  if (liking.empty()) return liking;
+  for (const Domains& domains : preferred_scopes_) liking.push_back(domains.of(node));
+  return liking;
 }
 
 bool Needs::can_name(const std::string& place) const {

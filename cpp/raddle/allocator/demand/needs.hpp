@@ -30,8 +30,22 @@ class Needs {
   [[nodiscard]] const Evaluator& evaluator(std::int32_t stage) const;
   [[nodiscard]] const Evaluator& loosest() const { return evaluator(last_stage()); }
 
-  /// Whether any stage counts the group's own workers by rack.
-  [[nodiscard]] bool has_rack_cap() const;
+  /// The scopes, other than the node, in which any stage counts the group's own workers.
+  [[nodiscard]] const std::vector<SharedDomains>& own_scopes() const { return loosest().own_scopes(); }
+
+  /// Whether any stage has a `same`, and whether one has that or a `spread`. Preferences do not count.
+  [[nodiscard]] bool has_same() const { return has_same_; }
+  [[nodiscard]] bool is_arranged() const { return is_arranged_; }
+
+  /// The scopes of its spreads, preferred ones included.
+  [[nodiscard]] const std::set<Scope>& spread_scopes() const { return spread_scopes_; }
+
+  [[nodiscard]] bool has_preferences() const { return !preferences_.empty(); }
+
+  /// What the preferences make of a node. It is empty if the node meets none, and the same for any two nodes
+  /// between which they do not choose.
+  using Liking = std::vector<std::int32_t>;
+  [[nodiscard]] Liking liking_of(NodeId node, const TagCounts& tags) const;
 
   /// Whether its asks can name a "host" or a "rack". Constrained ones need a node attribute for it.
   [[nodiscard]] bool can_name(const std::string& place) const;
@@ -63,11 +77,17 @@ class Needs {
   const Nodes& nodes_;
   const GroupSpec& spec_;
   Judging judging_;
-  std::set<std::string> tags_;  // Its own, and those that its constraint names.
+  std::set<std::string> tags_;           // Its own, and those that its constraint names.
+  std::vector<Constraint> preferences_;  // What each prefers.
+  std::set<Scope> spread_scopes_;
+  bool has_same_;
+  bool is_arranged_;
   Near near_;
 
   mutable std::optional<std::uint64_t> layout_;
   mutable std::vector<Evaluator> evaluators_;  // By stage.
+  mutable std::vector<Evaluator> preferred_;
+  mutable std::vector<Domains> preferred_scopes_;  // Of each `same` and `spread` that is preferred.
   mutable std::vector<std::int32_t> capacity_;
   mutable NodeSet large_enough_;
   mutable std::optional<ReplicaIndex> replicas_;

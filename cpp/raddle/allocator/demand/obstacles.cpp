@@ -22,7 +22,11 @@ NodeSet open_to_one_more(const Demand& demand) {
   for (const WorkerIndex index : group.leaving())
     staying.add(demand.cluster(), group.spec().name, demand.worker(index).container->node(), -1);
   if (group.is_job()) staying.own.columns.erase(group.spec().name);
-  return demand.needs.loosest().allowed(demand.needs.large_enough(), staying);
+  const bool is_in_force = !demand.waiting.empty() && demand.arranged_at == demand.nodes.usable_version();
+  const auto admitted = NodeSet::where(demand.cluster().size(), [&](NodeId node) {
+    return !is_in_force || demand.formation.admits(node, demand.needs.last_stage());
+  });
+  return demand.needs.loosest().allowed(demand.needs.large_enough() & admitted, staying);
 }
 
 bool is_in_service(const Demand& demand, NodeId node) {
@@ -141,7 +145,8 @@ std::optional<NodeId> node_to_pardon(const Demand& demand) {
   };
   auto nodes = for_failures(candidates(demand));
   const bool lacks_a_worker = !demand.waiting.empty() || demand.group.count(WorkerState::kBackingOff) > 0;
-  if (nodes.empty() && lacks_a_worker && demand.needs.loosest().depends_on_tags())
+  if (nodes.empty() && lacks_a_worker &&
+      (demand.needs.loosest().depends_on_tags() || demand.needs.is_arranged()))
     nodes = for_failures(open_to_one_more(demand));
   if (nodes.empty() && lacks_a_worker && demand.group.gang()) {
     nodes = fit_of_gang(demand).excluded;

@@ -1,17 +1,31 @@
 #include "raddle/allocator/demand/openings.hpp"
 
+#include "raddle/allocator/demand/rules.hpp"
+
 namespace raddle::allocation {
 
-std::vector<const Container*> leavers_of(const Demand& demand, std::optional<RackId> rack) {
+ReservedCluster::ReservedCluster(const Cluster& cluster, const Reservations& reservations)
+    : cluster_(cluster) {
+  if (reservations.empty()) return;
+  Cluster& copy = copy_.emplace(cluster);
+  for (const auto& [node, taken] : reservations) copy.add_used(node, taken, 1);
+}
+
+std::vector<const Container*> leavers_of(const Demand& demand, NodeId around) {
   std::vector<const Container*> leavers;
-  if (!demand.needs.has_rack_cap()) return leavers;
-  const auto rack_of = [&](const auto& container) { return demand.cluster().rack_of(container->node()); };
+  const auto& scopes = demand.needs.own_scopes();
+  if (scopes.empty() && !demand.group.spec().constraint.has_group_terms()) return leavers;
+  const auto shared_with = [&](NodeId node, const Container& container) {
+    return std::ranges::count_if(
+        scopes, [&](const SharedDomains& each) { return each->of(node) == each->of(container.node()); });
+  };
   for (const WorkerIndex index : demand.group.leaving()) {
     const Worker& worker = demand.worker(index);
-    if (!worker.container || (rack && rack_of(worker.container) != rack)) continue;
-    // A job's attempt runs on, so it gives its place in the rack only to its own next attempt.
-    if (!demand.group.is_job() || (worker.held ? rack_of(worker.held) == rack_of(worker.container)
-                                               : demand.waiting.find(index) != nullptr))
+    if (!worker.container || (around != kNoNode && shared_with(around, *worker.container) == 0)) continue;
+    // A job's attempt runs on, so it gives its place in a domain only to its own next attempt.
+    if (!demand.group.is_job() ||
+        (worker.held ? shared_with(worker.held->node(), *worker.container) == std::ssize(scopes)
+                     : demand.waiting.find(index) != nullptr))
       leavers.push_back(worker.container.get());
   }
   return leavers;
@@ -25,7 +39,10 @@ TagCounts tags_without(const Demand& demand, const std::vector<const Container*>
 }
 
 bool may_stay(const Demand& demand, const Container& container) {
-  const auto leavers = leavers_of(demand, demand.cluster().rack_of(container.node()));
+  for (const RuledOut& closed : closed_by_members(demand, demand.needs.last_stage())) {
+    if (closed.nodes.contains(container.node())) return false;
+  }
+  const auto leavers = leavers_of(demand, container.node());
   return leavers.empty() || demand.needs.loosest().allows(container.node(), tags_without(demand, leavers));
 }
 
@@ -41,6 +58,7 @@ std::int64_t headroom_slots(const Demand& demand, SiteId site) {
 Openings::Openings(const Demand& demand, const Reservations& of_others)
     : demand_(demand),
       of_others_(of_others),
+      formation_(demand.formation),
       free_(demand.cluster().free_slots(demand.group.spec().size)),
       grantable_(demand.nodes.usable() & demand.needs.large_enough()),
       open_(grantable_) {
@@ -66,10 +84,24 @@ Openings::Openings(const Demand& demand, const Reservations& of_others)
 }
 
 bool Openings::is_eligible(NodeId node, std::int32_t stage) const {
-  if (!eligible_[stage].contains(node)) return false;
+  if (!eligible_[stage].contains(node) || !formation_.admits(node, stage)) return false;
   if (!has_reserved_) return true;
   const Evaluator& evaluator = demand_.needs.evaluator(stage);
   return !evaluator.depends_on_own_tag() || evaluator.allows(node, tags_);
+}
+
+bool Openings::is_held_back(NodeId node, std::int32_t stage) const {
+  return eligible_[stage].contains(node) && formation_.covers(node, stage) && !formation_.admits(node, stage);
+}
+
+std::int32_t Openings::room_on(NodeId node, std::int32_t stage) const {
+  return std::min(demand_.needs.evaluator(stage).room_on_node(node, tags_), formation_.room_on(node, stage));
+}
+
+std::vector<Cap> Openings::caps(std::int32_t stage) const {
+  auto caps = caps_of(demand_.needs.evaluator(stage), tags_);
+  std::ranges::copy(formation_.caps(stage), std::back_inserter(caps));
+  return caps;
 }
 
 bool Openings::has_eligible(RackId rack, std::int32_t stage) const {
@@ -93,27 +125,30 @@ bool Openings::is_worth_waiting_for(NodeId node) const {
 NodeSet Openings::eligible_when_empty(std::int32_t stage) const {
   TagCounts others = tags_;
   others.own.columns.erase(demand_.group.spec().name);
-  return demand_.needs.evaluator(stage).allowed(grantable_, others);
+  const auto admitted =
+      NodeSet::where(grantable_.universe(), [&](NodeId node) { return formation_.admits(node, stage); });
+  return demand_.needs.evaluator(stage).allowed(grantable_ & admitted, others);
 }
 
 PlanRequest Openings::request() const {
   const GroupSpec& spec = demand_.group.spec();
+  const auto covered = NodeSet::where(
+      open_.universe(), [&](NodeId node) { return formation_.covers(node, demand_.needs.last_stage()); });
   return {.size = spec.size,
           .constraint = spec.constraint,
           .tag = spec.name,
           .tags = tags_,
-          .ruled_out = {{~open_, {ReasonKind::kExcluded}}}};
+          .ruled_out = {{~(open_ & covered), {ReasonKind::kExcluded}}},
+          .leaning = leaning_of(demand_)};
 }
 
 Plan Openings::place(const PlanRequest& request) const {
-  if (of_others_.empty()) return raddle::place(demand_.cluster(), request);
-  Cluster cluster = demand_.cluster();
-  for (const auto& [node, taken] : of_others_) cluster.add_used(node, taken, 1);
-  return raddle::place(cluster, request);
+  return raddle::place(*ReservedCluster(demand_.cluster(), of_others_), request);
 }
 
 void Openings::reserve(NodeId node) {
   tags_.add(demand_.cluster(), demand_.group.spec().name, node);
+  formation_.add(node);
   has_reserved_ = true;
   --free_[node];
 }

@@ -13,14 +13,27 @@ namespace raddle::allocation {
 /// By node, what other groups' planned workers will take.
 using Reservations = std::map<NodeId, Resources>;
 
-/// The group's containers that are being replaced, in one rack or in all. They count against its caps only on
-/// their own nodes. There are none unless its constraint counts its workers by rack.
-std::vector<const Container*> leavers_of(const Demand& demand, std::optional<RackId> rack = std::nullopt);
+/// A cluster in which the reservations count as used. It is a copy only if there are any.
+class ReservedCluster {
+ public:
+  ReservedCluster(const Cluster& cluster, const Reservations& reservations);
+  const Cluster& operator*() const { return copy_ ? *copy_ : cluster_; }
+
+ private:
+  const Cluster& cluster_;
+  std::optional<Cluster> copy_;
+};
+
+/// The group's containers that are being replaced: all, or those that count in one of the domains of
+/// `around`. They count against its caps only on their own nodes. There are none unless its constraint counts
+/// its workers more widely than that.
+std::vector<const Container*> leavers_of(const Demand& demand, NodeId around = kNoNode);
 
 /// The tags that bear on the group, as they will be once `leavers` have gone.
 TagCounts tags_without(const Demand& demand, const std::vector<const Container*>& leavers);
 
-/// Whether a leaving container would pass its rack's caps if it stayed. A replacement may have its place.
+/// Whether a leaving container would pass the group's wider tests if it stayed. A replacement may have its
+/// place.
 bool may_stay(const Demand& demand, const Container& container);
 
 /// How many of the group's workers the site's queue would still give; kUnlimited until it has said.
@@ -35,6 +48,13 @@ class Openings {
 
   /// Whether one more worker may be asked for there: capacity and the constraint count, free space does not.
   [[nodiscard]] bool is_eligible(NodeId node, std::int32_t stage) const;
+
+  /// Whether it would be eligible, but that a spread must first grow elsewhere.
+  [[nodiscard]] bool is_held_back(NodeId node, std::int32_t stage) const;
+
+  /// At most how many more workers may go to an eligible node, and to the domains of wider scopes.
+  [[nodiscard]] std::int32_t room_on(NodeId node, std::int32_t stage) const;
+  [[nodiscard]] std::vector<Cap> caps(std::int32_t stage) const;
 
   [[nodiscard]] bool has_any_eligible() const { return !eligible_.back().empty(); }
 
@@ -70,6 +90,7 @@ class Openings {
   const Demand& demand_;
   const Reservations& of_others_;
   TagCounts tags_;
+  Formation formation_;
   std::vector<std::int32_t> free_;
   NodeSet grantable_;
   NodeSet open_;                   // Grantable, and not at its own cap with a leaver.

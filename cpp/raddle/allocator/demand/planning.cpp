@@ -68,6 +68,36 @@ void deal_blocks(Demand& demand, std::int32_t blocks) {
   demand.shares.assign(std::move(worker_of));
 }
 
+/// A request to place nothing, beside the group's containers and the hosts that its workers are planned for.
+PlanRequest beside_the_rest(const Demand& demand, const Openings& openings) {
+  PlanRequest request = openings.request();
+  for (const auto& [index, worker] : demand.group.workers()) {
+    const Wait* wait = demand.waiting.find(index);
+    if (wait != nullptr && wait->host != kNoNode && wait->may_be_planned()) {
+      request.running.push_back(wait->host);
+      request.tags.add(demand.cluster(), request.tag, wait->host);
+    } else if (wait == nullptr && worker.newest() != nullptr && demand.group.is_member(index)) {
+      request.running.push_back(worker.newest()->node());
+    }
+  }
+  request.count = static_cast<std::int32_t>(request.running.size());
+  return request;
+}
+
+/// How many of `count` more workers the group's preferences would send to each kind of node.
+std::map<Needs::Liking, std::int32_t> likings_of_plan(const Demand& demand, const Openings& openings,
+                                                      std::int32_t count) {
+  std::map<Needs::Liking, std::int32_t> likings;
+  if (!demand.needs.has_preferences()) return likings;
+  PlanRequest request = beside_the_rest(demand, openings);
+  request.count += count;
+  const Plan planned = openings.place(request);
+  for (const NodeId host : std::span(planned.node_of).subspan(request.running.size())) {
+    if (host != kNoNode) ++likings[demand.needs.liking_of(host, openings.tags())];
+  }
+  return likings;
+}
+
 /// Leaves a worker on a host that still has tasks. The others get the hosts that Spark's ratio lacks most.
 void plan_counts(Demand& demand, const Openings& openings, bool afresh) {
   const auto& tasks = demand.needs.tasks_on();
@@ -88,10 +118,14 @@ void plan_counts(Demand& demand, const Openings& openings, bool afresh) {
   // Those that have no ask yet come first, so that fewer asks are cancelled.
   std::ranges::stable_partition(unplanned,
                                 [&](WorkerIndex worker) { return !demand.waiting.at(worker).cohort; });
-  for (std::int32_t request = 0; request < requests.local && !hosts.empty(); ++request) {
+  auto likings = likings_of_plan(demand, openings, static_cast<std::int32_t>(unplanned.size()));
+  for (std::int32_t request = 0; request < requests.local && !hosts.empty();) {
     const auto [_, need, negated_node, free] = hosts.top();
     hosts.pop();
-    replan(demand, unplanned[request], -negated_node);
+    if (!likings.empty() &&
+        (free <= 0 || likings[demand.needs.liking_of(-negated_node, openings.tags())]-- <= 0))
+      continue;
+    replan(demand, unplanned[request++], -negated_node);
     if (need > 1) hosts.emplace(free > 1, need - 1, negated_node, free - 1);
   }
 }
@@ -114,28 +148,13 @@ std::vector<std::int32_t> shares_of_sites(const Demand& demand, const Openings& 
   return share_out(count, outlets);
 }
 
-/// A request to place nothing, beside the group's containers and the hosts that its workers are planned for.
-PlanRequest beside_the_rest(const Demand& demand, const Openings& openings) {
-  PlanRequest request = openings.request();
-  for (const auto& [index, worker] : demand.group.workers()) {
-    const Wait* wait = demand.waiting.find(index);
-    if (wait != nullptr && wait->host != kNoNode && wait->may_be_planned()) {
-      request.running.push_back(wait->host);
-      request.tags.add(demand.cluster(), request.tag, wait->host);
-    } else if (wait == nullptr && worker.container && demand.group.is_member(index)) {
-      request.running.push_back(worker.newest()->node());
-    }
-  }
-  request.count = static_cast<std::int32_t>(request.running.size());
-  return request;
-}
-
-/// Gives hosts to the workers that have no data to be near. Left to itself, a manager fills the first node
-/// that calls in. Unless `afresh`, the workers that have an ask keep it.
+/// Gives hosts to the workers that have no data to be near, or a preference to put before it. Left to itself,
+/// a manager fills the first node that calls in. Unless `afresh`, the workers that have an ask keep it.
 void plan_spread(Demand& demand, const Openings& openings, bool afresh) {
   std::vector<WorkerIndex> workers;
   const auto consider = [&](WorkerIndex worker, const Wait& wait) {
-    if (wait.may_be_planned() && wait.host == kNoNode && demand.shares.of(worker).empty())
+    if (wait.may_be_planned() && wait.host == kNoNode &&
+        (demand.shares.of(worker).empty() || demand.needs.has_preferences()))
       workers.push_back(worker);
   };
   if (afresh) {
@@ -149,24 +168,29 @@ void plan_spread(Demand& demand, const Openings& openings, bool afresh) {
   const auto has_failed = [&](WorkerIndex worker) { return !demand.worker(worker).record.failed_on.empty(); };
   if (demand.policy().health.exclude_on_failure && std::ranges::any_of(workers, has_failed))
     request.ruled_out.push_back({demand.suspects, {ReasonKind::kExcluded}});
-  const auto shares = shares_of_sites(demand, openings, static_cast<std::int32_t>(workers.size()));
   auto next = workers.begin();
-  for (SiteId site = 0; site < std::ssize(shares); ++site) {
-    if (shares[site] == 0) continue;
+  const auto plan_more = [&](std::int32_t count, const NodeSet& elsewhere) {
     PlanRequest there = request;
-    there.count += shares[site];
-    const auto is_elsewhere = [&](NodeId node) { return demand.cluster().site_of(node) != site; };
-    there.ruled_out.push_back(
-        {NodeSet::where(demand.cluster().size(), is_elsewhere), {ReasonKind::kUnreachable}});
+    there.count += count;
+    there.ruled_out.push_back({elsewhere, {ReasonKind::kUnreachable}});
     const Plan planned = openings.place(there);
-    for (const NodeId host : std::span(planned.node_of).subspan(request.running.size())) {
-      if (host != kNoNode) replan(demand, *next++, host);
+    for (const NodeId host : std::span(planned.node_of).subspan(there.running.size())) {
+      if (host == kNoNode) continue;
+      replan(demand, *next++, host);
+      request.tags.add(demand.cluster(), request.tag, host);  // A cap on an attribute spans the sites.
     }
+  };
+  const auto count = static_cast<std::int32_t>(workers.size());
+  if (request.constraint.has_group_terms()) return plan_more(count, {});
+  const auto shares = shares_of_sites(demand, openings, count);
+  for (SiteId site = 0; site < std::ssize(shares); ++site) {
+    const auto is_elsewhere = [&](NodeId node) { return demand.cluster().site_of(node) != site; };
+    if (shares[site] > 0) plan_more(shares[site], NodeSet::where(demand.cluster().size(), is_elsewhere));
   }
 }
 
 /// In the order in which a lower target gives workers up.
-enum class Progress : std::uint8_t {
+enum class Headway : std::uint8_t {
   kUnasked,
   kStaleAsk,
   kAskAnywhere,
@@ -176,20 +200,20 @@ enum class Progress : std::uint8_t {
   kReady
 };
 
-Progress progress_of(const Demand& demand, const Worker& worker) {
+Headway headway_of(const Demand& demand, const Worker& worker) {
   if (const auto& container = worker.container) {
-    if (container->is_troubled()) return Progress::kTroubled;
-    return container->has_checked_in() ? Progress::kReady : Progress::kStarting;
+    if (container->is_troubled()) return Headway::kTroubled;
+    return container->has_checked_in() ? Headway::kReady : Headway::kStarting;
   }
   const Wait* wait = demand.waiting.find(worker.index);
-  if (wait == nullptr || !wait->cohort) return Progress::kUnasked;
-  if (wait->cohort->rung == Rung::kAnywhere) return Progress::kAskAnywhere;
-  return wait->host != kNoNode && demand.needs.tasks_on()[wait->host] == 0 ? Progress::kStaleAsk
-                                                                           : Progress::kLocalAsk;
+  if (wait == nullptr || !wait->cohort) return Headway::kUnasked;
+  if (wait->cohort->rung == Rung::kAnywhere) return Headway::kAskAnywhere;
+  return wait->host != kNoNode && demand.needs.tasks_on()[wait->host] == 0 ? Headway::kStaleAsk
+                                                                           : Headway::kLocalAsk;
 }
 
-/// A worker's progress, and its index negated, so that the newest of a rank sorts first.
-using Ranked = std::pair<Progress, WorkerIndex>;
+/// A worker's headway, and its index negated, so that the newest of a rank sorts first.
+using Ranked = std::pair<Headway, WorkerIndex>;
 
 /// By node, how many of the containers of `equals` a plan would keep, if it had only their places to choose
 /// from. Those of `staying` stay in any case.
@@ -277,14 +301,14 @@ std::vector<WorkerIndex> least_needed(const Demand& demand) {
   const Group& group = demand.group;
   std::vector<Ranked> order;
   for (const auto& [index, worker] : group.workers()) {
-    if (group.is_member(index)) order.emplace_back(progress_of(demand, worker), -index);
+    if (group.is_member(index)) order.emplace_back(headway_of(demand, worker), -index);
   }
   std::ranges::sort(order);
 
   // Where only some containers of a rank go, those that stay are as near their data and as spread as can be.
   const auto surplus = -group.shortfall();
-  const Progress rank = order[surplus - 1].first;
-  if (rank >= Progress::kTroubled && group.target() > 0 && order[surplus].first == rank &&
+  const Headway rank = order[surplus - 1].first;
+  if (rank >= Headway::kTroubled && group.target() > 0 && order[surplus].first == rank &&
       demand.policy().strategy == Strategy::kPlan) {
     const auto equals = std::ranges::equal_range(order, rank, {}, &Ranked::first);
     auto kept = worth_keeping(demand, equals, {equals.end(), order.end()});
@@ -295,7 +319,10 @@ std::vector<WorkerIndex> least_needed(const Demand& demand) {
     std::ranges::stable_partition(equals, [&](const Ranked& each) { return !keepers.contains(each.second); });
   }
   std::vector<WorkerIndex> workers;
-  for (const auto& [_, negated_index] : std::span(order).first(surplus)) workers.push_back(-negated_index);
+  workers.reserve(order.size());
+  for (const auto& [_, negated_index] : order) workers.push_back(-negated_index);
+  if (!demand.needs.spread_scopes().empty()) return thin_evenly(demand, workers, surplus);
+  workers.resize(surplus);
   return workers;
 }
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "raddle/allocator/demand/rules.hpp"
+#include "raddle/constraint/group_terms.hpp"
+#include "raddle/constraint/printer.hpp"
+#include "raddle/constraint/simplify.hpp"
 #include "raddle/constraint/unmet.hpp"
 
 namespace raddle::allocation {
 namespace {
 
-void note_site(const Demand& demand, SiteId site, std::vector<std::string>& notes) {
+void note_site(const Demand& demand, SiteId site, Time now, std::vector<std::string>& notes) {
   const Session& session = demand.sessions[site];
   const std::string& name = session.spec().name;
   const std::string where = name.empty() ? "" : " in " + name;
@@ -17,7 +20,7 @@ void note_site(const Demand& demand, SiteId site, std::vector<std::string>& note
     notes.push_back(fmt::format("The application has not registered with {} yet.", manager));
   } else if (session.status() == Session::Status::kUnreachable) {
     notes.push_back(fmt::format("There has been no answer from {} for {}.", manager,
-                                describe(demand.context.now - session.unreachable_since())));
+                                describe(now - session.unreachable_since())));
   } else if (session.has_ended()) {
     notes.push_back(fmt::format("The application has ended{}.", where));
   } else if (!session.held_back().empty()) {
@@ -32,7 +35,7 @@ void note_site(const Demand& demand, SiteId site, std::vector<std::string>& note
   }
 }
 
-void note_workers(const Demand& demand, std::vector<std::string>& notes) {
+void note_workers(const Demand& demand, Time now, std::vector<std::string>& notes) {
   const GroupStatus status = status_of(demand);
   const auto note = [&](std::int64_t count, std::string_view what) {
     if (count > 0) notes.push_back(fmt::format("{} {} {}.", count, count == 1 ? "is" : "are", what));
@@ -49,7 +52,6 @@ void note_workers(const Demand& demand, std::vector<std::string>& notes) {
   note(near_data, "waiting for a place near the data");
   note(avoiding, "staying away from hosts with recent failures");
   const auto& gang = demand.group.gang();
-  const Time now = demand.context.now;
   if (gang && now < gang->pauses_until()) {
     notes.push_back(
         fmt::format("The gang was not whole within {}, so it gave back what it held. It asks again in {}.",
@@ -71,6 +73,35 @@ void note_workers(const Demand& demand, std::vector<std::string>& notes) {
   }
   if (demand.is_server_side() && status.asked > 0)
     notes.emplace_back("The resource manager also tests the constraint, against tags that only it can see.");
+}
+
+/// Says when the next waiting worker reaches a further stage.
+void note_fallback(const Demand& demand, Time now, std::vector<std::string>& notes) {
+  const auto& stages = demand.needs.judging().stages;
+  Time due = kNever;
+  const Stage* next = nullptr;
+  for (const auto& [_, wait] : demand.waiting.all()) {
+    const std::size_t reached = wait.cohort ? wait.cohort->stage : 0;
+    if (reached + 1 >= stages.size()) continue;
+    const Time opens = after(waits_since(demand, wait), stages[reached + 1].after);
+    if (opens <= now || opens >= due) continue;
+    due = opens;
+    next = &stages[reached + 1];
+  }
+  if (next == nullptr) return;
+  notes.push_back(fmt::format("The fallback after {} is due in {}. It allows {}.", describe(next->after),
+                              describe(due - now), excerpt(simplify(next->constraint))));
+}
+
+/// Says which value a group with `same` asks in, until it has a container to show it.
+void note_mooring(const Demand& demand, std::vector<std::string>& notes) {
+  const NodeId anchor = demand.mooring.anchor;
+  if (anchor == kNoNode || demand.arranged_at || demand.waiting.empty()) return;
+  for (const Constraint& test :
+       terms_in(demand.needs.judging().stages.front().constraint, ConstraintKind::kSame)) {
+    if (const std::string* value = value_in(test->scope, demand.cluster().node(anchor)))
+      notes.push_back(fmt::format("For {}, it asks in {}.", excerpt(test), *value));
+  }
 }
 
 /// The loosest stage of the constraint that a waiting worker has reached.
@@ -144,7 +175,7 @@ Locality locality_reached(const Demand& demand) {
   return reached;
 }
 
-Explanation explain(const Demand& demand) {
+Explanation explain(const Demand& demand, Time now) {
   const Group& group = demand.group;
   const Cluster& cluster = demand.cluster();
   Explanation explanation{.wanted = group.target(),
@@ -157,8 +188,13 @@ Explanation explain(const Demand& demand) {
     return explanation;
   }
   if (explanation.placed < explanation.wanted) {
-    room_for(cluster, group.spec().size, demand.needs.evaluator(stage_reached(demand)),
-             tags_without(demand, leavers_of(demand)), demand.nodes.ruled_out(), &explanation.reasons);
+    const auto stage = stage_reached(demand);
+    auto ruled_out = demand.nodes.ruled_out();
+    std::ranges::move(closed_by_members(demand, stage, &notes), std::back_inserter(ruled_out));
+    room_for(cluster, group.spec().size, demand.needs.evaluator(stage),
+             tags_without(demand, leavers_of(demand)), ruled_out, &explanation.reasons);
+    note_mooring(demand, notes);
+    note_fallback(demand, now, notes);
     if (awaits_unseen_nodes(demand)) {
       notes.emplace_back("The resource manager has yet to say what some of the nodes offer.");
     } else {
@@ -167,12 +203,12 @@ Explanation explain(const Demand& demand) {
       if (never) notes.push_back(std::move(*never));
       for (auto& unmet : unmet_tests(cluster, group.spec().constraint)) notes.push_back(std::move(unmet));
     }
-    for (SiteId site = 0; site < std::ssize(demand.sessions); ++site) note_site(demand, site, notes);
+    for (SiteId site = 0; site < std::ssize(demand.sessions); ++site) note_site(demand, site, now, notes);
   }
   if (demand.obstacle == Obstacle::kAllExcluded) notes.emplace_back("Every eligible node is excluded.");
   if (demand.obstacle == Obstacle::kNoNodeQualifies)
     notes.emplace_back("No node of the cluster is eligible.");
-  note_workers(demand, notes);
+  note_workers(demand, now, notes);
   return explanation;
 }
 

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,23 @@
 #include "raddle/placement/spark_ratio.hpp"
 
 namespace raddle::allocation {
+
+// How a group keeps its `same` and `spread`.
+
+/// Works out the group's formation afresh.
+void arrange(Demand& demand, const Reservations& of_others);
+
+/// How a plan for the group chooses between values.
+Leaning leaning_of(const Demand& demand);
+
+/// closed_by_group() for the containers that the group's members have, or hold for their next attempts.
+std::vector<RuledOut> closed_by_members(const Demand& demand, std::int32_t stage,
+                                        std::vector<std::string>* notes = nullptr);
+
+/// The `surplus` members whose going leaves the group's spreads most even. `order` has all of them, those
+/// that are least needed first.
+std::vector<WorkerIndex> thin_evenly(const Demand& demand, std::span<const WorkerIndex> order,
+                                     std::size_t surplus);
 
 // From what a group should be near, and where it is already, to a host for each waiting worker.
 
@@ -30,6 +48,10 @@ std::vector<WorkerIndex> least_needed(const Demand& demand);
 /// Files every waiting worker in a cohort, and reserves the planned hosts. Returns the sites that should be
 /// listed again: a host that did not come was not as free as it looked, and the next best may not be either.
 std::set<SiteId> file_workers(Demand& demand, Openings& openings);
+
+/// When the worker's wait for a fallback began. A gang, or a group with `same`, widens at once, so it has one
+/// time for all.
+Time waits_since(const Demand& demand, const Wait& wait);
 
 /// Where a worker on the second rung would go.
 const Nearby& nearby_of(const Demand& demand, WorkerIndex worker, const Cohort& cohort,
@@ -67,6 +89,6 @@ std::optional<NodeId> node_to_pardon(const Demand& demand);
 WorkerStatus status_of(const Group& group, const Worker& worker);
 GroupStatus status_of(const Demand& demand);
 Locality locality_reached(const Demand& demand);
-Explanation explain(const Demand& demand);
+Explanation explain(const Demand& demand, Time now);
 
 }  // namespace raddle::allocation

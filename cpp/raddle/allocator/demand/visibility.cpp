@@ -7,6 +7,7 @@
 #include "raddle/base/error.hpp"
 #include "raddle/constraint/clause.hpp"
 #include "raddle/constraint/hadoop.hpp"
+#include "raddle/constraint/printer.hpp"
 #include "raddle/constraint/simplify.hpp"
 
 namespace raddle::allocation {
@@ -47,6 +48,12 @@ Judging Visibility::add(const GroupSpec& spec) {
     return judging;
   }
 
+  if (const auto part = beyond_hadoop(spec.constraint)) {
+    std::string why = spec.visible_tags ? "has visible_tags=True" : "tests other applications' tags";
+    if (!judging.watcher.empty()) why = "is named in the constraint of " + judging.watcher;
+    throw InputError(fmt::format("{} {}, so the resource manager must place it, and that cannot honour {}",
+                                 spec.name, why, excerpt(*part)));
+  }
   std::set<std::string> watched;
   for (Stage& stage : judging.stages) {
     const Clause demands = clause_of(simplify(stage.constraint));

@@ -20,12 +20,15 @@ struct Nearby {
 /// A worker's wish for a container.
 struct Wait {
   Time since;
-  std::optional<Rung> rung;  ///< None until it has somewhere to prefer. It never goes back down.
+  std::optional<Rung> rung;  ///< None until it has somewhere to prefer. Only start_again() lowers it.
   Time rung_until = kNever;
   NodeId host = kNoNode;         ///< The host that it was planned for, whatever rung it has reached since.
   std::optional<Cohort> cohort;  ///< None until it has been filed.
   Time filed_until = kNever;
   mutable std::unique_ptr<Nearby> nearby;
+
+  /// Forgets its host and its rung, but not how long it has waited.
+  void start_again() { *this = {.since = since}; }
 
   [[nodiscard]] bool may_be_planned() const { return rung.value_or(Rung::kPlanned) == Rung::kPlanned; }
   [[nodiscard]] bool is_off_plan() const { return cohort && cohort->rung != Rung::kPlanned; }

@@ -101,14 +101,8 @@ NodeId Nodes::add(SiteId site, Node node, const std::set<NodeId>& suspects) {
 void Nodes::update(NodeId id, Node node) {
   if (node.aliases.empty()) node.aliases = cluster_.node(id).aliases;
   // A node's rack changes when an administrator moves it, and at the first listing after a take-over.
-  std::vector<std::pair<TagColumn*, std::int32_t>> moving;
-  if (node.rack != cluster_.node(id).rack) {
-    changes_.renamed.push_back(id);
-    for (auto& [_, column] : tags_.own.columns) moving.emplace_back(&column, column.on_node(id));
-  }
-  for (const auto& [column, count] : moving) column->add(cluster_, id, -count);
+  if (node.rack != cluster_.node(id).rack) changes_.renamed.push_back(id);
   cluster_.set_node(std::move(node));
-  for (const auto& [column, count] : moving) column->add(cluster_, id, count);
 }
 
 /// Starts, finishes or calls off the node's drain, now that its manager has moved it on from `before`.
@@ -197,8 +191,7 @@ void Nodes::resolve_exclusions() {
 
 void Nodes::occupy(NodeId node, const GroupSpec& spec, std::int32_t times) {
   tags_.add(cluster_, spec.name, node, times);
-  if (std::ranges::all_of(tags_.own.columns.at(spec.name).by_rack, [](auto count) { return count == 0; }))
-    tags_.own.columns.erase(spec.name);
+  if (tags_.own.columns.at(spec.name).total() == 0) tags_.own.columns.erase(spec.name);
   cluster_.add_used(node, cluster_.sites()[cluster_.site_of(node)].charge_for(spec.size), times);
   ++occupations_;
 }
