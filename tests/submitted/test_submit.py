@@ -31,7 +31,7 @@ INSTALLED = f"python://{sys.executable}"
 SMALL = raddle.Resources(cores=1, memory="1g")
 
 PRELUDE = """\
-import os, pathlib, sys, time
+import datetime, os, pathlib, sys, time
 import raddle
 shared = pathlib.Path(sys.argv[1])
 attempt = int(os.environ["CONTAINER_ID"].split("_")[-2])
@@ -249,6 +249,40 @@ def test_later_attempts_take_the_workers_over_and_run_none_again(cluster):
     cluster.expire(application_id)
     assert (end_of(application_id).final_status, attempts(application_id)) == ("succeeded", 4)
     assert [name for name in runs() if name.startswith("w")] == everyone[1:]
+
+
+def test_a_driver_winds_nothing_up_while_the_manager_is_silent(cluster):
+    application_id = submit("""
+        import logging
+        class Telling(logging.Handler):
+            def emit(self, record):
+                if "closing waits" in record.getMessage():
+                    tell("waiting")
+        logging.getLogger("raddle").addHandler(Telling())
+        policy = raddle.Policy(give_up_after="5s" if attempt == 1 else None)
+        with raddle.Application("etl", on="yarn", policy=policy) as app:
+            app.add_service("s", ["sh", "-c", "echo $$ >>$0/runs; exec sleep 600", shared], count=1).wait_ready()
+            app.wait_registered()
+            tell(f"ready-{attempt}", os.getpid())
+            lost = next(app.events(raddle.events.ManagerLost))
+            if attempt == 1:
+                list(app.events())
+            while app.now - lost.time < datetime.timedelta(seconds=3):  # An answer counts for a moment.
+                time.sleep(0.1)
+        """)
+    driver = Path("/proc", told(application_id, "ready-1"))
+    [worker] = eventually(runs)
+    try:
+        cluster.kill_manager()
+        eventually(lambda: not driver.exists())  # Giving up ends only the attempt.
+        cluster.restart_manager()
+        told(application_id, "ready-2")
+        cluster.kill_manager()
+        eventually(Path("waiting").exists)
+        assert (runs(), Path("/proc", worker).exists()) == ([worker], True)
+    finally:
+        cluster.restart_manager()
+    assert end_of(application_id).final_status == "succeeded"
 
 
 def test_dask_starts_anew_with_the_next_attempts_scheduler(cluster):

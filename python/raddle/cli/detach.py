@@ -58,9 +58,8 @@ def detach(
     """Submit a driver that calls `add_job` with `job`, and return the application's id."""
     if not isinstance(work.on, str) or work.on == "local":
         raise InputError("--detach needs one real cluster, such as --on yarn")
-    with Application(
-        options.name, on=Simulation(1), policy=policy
-    ) as trial:  # It refuses what the driver would.
+    # A trial refuses what the driver would.
+    with Application(options.name, on=Simulation(1), policy=policy) as trial:
         trial.add_job(**{name: value for name, value in job.items() if name != "output"}).cancel()
     if job["output"] is not None:
         with closing(OutputFolder.named(job["output"], [work.on])) as folder:

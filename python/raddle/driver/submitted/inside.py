@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from raddle.backend.manager import FinalStatus, Source, Submission
 from raddle.base.errors import InputError
@@ -90,7 +90,7 @@ class Inside:
                 context = replace(context, submission=replace(context.submission, **shipped))
                 logger.warning("attempt %d of %s takes over from its journal", attempt, application_id)
             sites = {"": SiteSpec(partial(SubmittedManager, self._orders, self._line), 1, absolute("yarn"))}
-            return _Runner(context, sites, saved.remembered if saved else None, journal), saved
+            return _Runner(self._line, context, sites, saved.remembered if saved else None, journal), saved
         except BaseException:
             self._line.unclaim()
             raise
@@ -157,9 +157,28 @@ class Inside:
 
 
 class _Runner(LiveRunner):
+    """It winds nothing up while the manager is silent, since the workers and their output may be another attempt's."""
+
+    def __init__(self, line: Line, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._line, self._has_reason_to_end = line, False
+
+    def end_site(self, site: int, error: Exception) -> None:
+        self._has_reason_to_end = True
+        super().end_site(site, error)
+
+    def flush(self) -> None:
+        """Where another driver would give the cluster up, leave it to the next attempt."""
+        if not self._has_reason_to_end and (why := self.allocator.why_ended()) is not None:
+            self._line.end_attempt(why)
+        super().flush()
+
     def close(self, status: FinalStatus, diagnostics: str) -> None:
         """Leave the journal as it is now. The script goes on, and may yet have to run again."""
         self.save()
+        if not self._is_leaving:
+            cast(SubmittedManager, self._manager("")).wait_until_confirmed()
+        self._has_reason_to_end = True
         self._writer.close(remove=False)
         super().close(status, diagnostics)
 

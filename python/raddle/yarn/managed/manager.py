@@ -6,13 +6,16 @@ import os
 import time
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import Any, NoReturn
 
 from raddle._core.protocol import Ask, AskRow, Call, ConstrainedAsk, Exit, Registration, Reply
-from raddle.backend.manager import FinalStatus, Submission
+from raddle.backend.manager import FinalStatus, NotRegisteredError, Submission
 from raddle.backend.shipping import BUNDLE
-from raddle.base.errors import ClusterError
+from raddle.base.errors import ClusterError, UnreachableError
+from raddle.hadoop.connection import RemoteError
 from raddle.hadoop.schema import Message
 from raddle.yarn.channel import TokenRefusedError
 from raddle.yarn.ids import container_message
@@ -25,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 _TRUSTED_SECONDS = 2.0  # For how long an answer from the scheduler shows that we are still the master.
 _STOP_SECONDS = 10.0
+_RETRY_SECONDS = 1.0
 
 
 class ManagedMaster(Master):
@@ -67,7 +71,8 @@ class ManagedMaster(Master):
     def confirm(self) -> None:
         """Raise unless we are still the master. A node takes orders from an earlier attempt too."""
         if (now := time.monotonic()) - self._answered_at > _TRUSTED_SECONDS:
-            self.keep_alive()
+            with suppress(NotRegisteredError, RemoteError):  # The scheduler has accepted the token.
+                self.keep_alive()
             self._answered_at = now
 
     def give_all_back(self) -> None:
@@ -78,7 +83,11 @@ class ManagedMaster(Master):
         plain.asks = [ask for ask in self._asks.values() if isinstance(ask, Ask)]
         constrained.constrained_asks = [ask for ask in self._asks.values() if isinstance(ask, ConstrainedAsk)]
         plain.progress = constrained.progress = 1.0
-        self.allocate(plain)
+        try:
+            self.allocate(plain)
+        except NotRegisteredError:
+            self.register()
+            self.allocate(plain)
         self.containers.stop_all(time.monotonic() + _STOP_SECONDS)
         constrained.releases = sorted(self._held)
         self.allocate(constrained)
@@ -126,6 +135,18 @@ class SubmittedManager(YarnManager):
         registration = self._up_to_date().register()
         self._staging.keep_tokens_up()
         return registration
+
+    def wait_until_confirmed(self) -> None:
+        """Return once the scheduler has shown that we are still the master, however long it is away."""
+        for tries in count():
+            try:
+                self._managed.confirm()
+            except UnreachableError as error:
+                if not tries:
+                    logger.warning("closing waits, in case another attempt has the workers: %s", error)
+                time.sleep(_RETRY_SECONDS)
+            else:
+                return
 
     def signal(self, container: str) -> None:
         """Only while we are the master."""
