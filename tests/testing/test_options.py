@@ -52,6 +52,13 @@ def test_an_operation_names_the_option_that_it_needs(operation, option):
         getattr(YarnCluster(), operation)()
 
 
+def test_a_folder_for_hdfs_is_checked_before_hadoop_starts(tmp_path, capsys):
+    assert main(["--data", str(tmp_path / "missing")]) == 2
+    assert "--data needs a folder" in capsys.readouterr().err
+    with pytest.raises(InputError, match="hdfs=True"):
+        YarnCluster().put(tmp_path)
+
+
 def test_a_cluster_that_was_not_entered_says_so():
     with pytest.raises(ClusterError, match="not running"):
         YarnCluster().containers()

@@ -13,7 +13,9 @@ from raddle.worker.share import Block, Ranges, by_file
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _SEARCH_BYTES = 2**16
-_SPLIT_BYTES = 2**17  # So few that their lines stay in the processor's cache.
+_SPLIT_BYTES = (
+    2**16
+)  # Their lines stay in the cache, and malloc keeps such buffers instead of unmapping them.
 _LONG_LINE = 500
 
 
