@@ -78,8 +78,9 @@ class Application:
         tags: Its YARN application tags.
         tracking_url: The address of the driver's UI, for YARN's page to link to.
         files: Files and folders for every worker's working folder, or a mapping from the names they get there.
-        environment: What every worker runs in: a conda-pack, venv or pex archive to ship; or ``python://``,
-            ``venv://`` or ``conda://`` and a path that every node has.
+        environment: What every worker runs in: a venv's or conda's folder, such as `sys.prefix`, to pack and
+            ship; a conda-pack, venv or pex archive; or ``python://``, ``venv://`` or ``conda://`` and a path
+            that every node has.
         file_systems: Further ``hdfs://`` or ``viewfs://`` URLs, for which workers get tokens under Kerberos.
         viewers: The users and ``@groups``, or ``"*"``, whom YARN lets see it and read its logs, besides you.
     """
