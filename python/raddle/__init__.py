@@ -1,6 +1,6 @@
 """Workers on Hadoop YARN for Python drivers: near their data, under constraints, with no JVM."""
 
-from raddle import events
+from raddle import events, worker
 from raddle.base.clock import ManualClock
 from raddle.base.errors import (
     ApplicationEndedError,
@@ -13,7 +13,13 @@ from raddle.base.errors import (
     UnreachableError,
 )
 from raddle.driver.application import Application
-from raddle.driver.errors import GroupCancelledError, GroupFailedError, UnplaceableError, WaitTimeoutError
+from raddle.driver.errors import (
+    GroupCancelledError,
+    GroupFailedError,
+    OutputError,
+    UnplaceableError,
+    WaitTimeoutError,
+)
 from raddle.driver.event_log import EventLog
 from raddle.driver.federation import Federation
 from raddle.driver.groups import Group, Job, Service
@@ -80,6 +86,7 @@ __all__ = [
     "Node",
     "NodeHealth",
     "Outcome",
+    "OutputError",
     "Plan",
     "Policy",
     "RaddleError",
@@ -113,4 +120,5 @@ __all__ = [
     "spark_locality_requests",
     "spread",
     "submit",
+    "worker",
 ]

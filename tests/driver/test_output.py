@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 import raddle
-from raddle import GroupFailedError, InputError, Policy, WaitTimeoutError, worker
+from raddle import GroupFailedError, InputError, OutputError, Policy, WaitTimeoutError, worker
 from raddle.cli import main
-from raddle.driver.errors import OutputError
 from raddle.driver.output.folder import OutputFolder
 from raddle.driver.output.stores import LocalStore
 from raddle.worker import WorkerError

@@ -351,6 +351,45 @@ def test_a_detached_job_runs_on_bare_nodes_and_its_failure_is_final(cluster, cap
     assert "GroupFailedError" in status.diagnostics
 
 
+def test_a_later_attempt_commits_what_workers_wrote_under_earlier_ones(cluster):
+    application_id = submit(
+        """
+        with raddle.Application("etl", on="yarn") as app:
+            tell("relative", refusal(lambda: app.add_job("w", WORK, output="out")))
+            job = app.add_job("w", WORK, count=2, output=shared / "out")
+            if attempt == 1:
+                next(app.events(raddle.events.WorkerEnded))
+                tell("bootstrap", pathlib.Path(f"/proc/{os.getppid()}/stat").read_text().split()[5])
+            tell(f"added-{attempt}")
+            job.join()
+        """
+    )
+    eventually(lambda: runs() == ["w-0", "w-1"])
+    Path("end-w-0").touch()
+    os.kill(int(told(application_id, "bootstrap")), signal.SIGTERM)
+    told(application_id, "added-2")
+    Path("end-w-1").touch()
+    assert end_of(application_id).final_status == "succeeded", stderr_of(application_id)
+    assert sorted(path.name for path in Path("out").rglob("*")) == [
+        "_SUCCESS",
+        "_logs",
+        "stdout-00000",
+        "stdout-00001",
+    ]
+    assert "is in the driver's container" in told(application_id, "relative")
+
+
+def test_a_detached_job_has_an_output_which_is_checked_before_it_is_submitted(cluster, capfd):
+    run = (
+        f"run --detach --on yarn -n 1 --output hdfs:///detached --driver-environment {INSTALLED} -- echo said"
+    )
+    assert end_of(command(capfd, run).stdout.strip()).final_status == "succeeded"
+    assert hdfs_native.Client().read("/detached/_logs/stdout-00000").read() == b"said\n"
+    refused = command(capfd, run)
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert "is not empty: it has _SUCCESS" in refused.stderr
+
+
 class SupersededError(Exception):
     pass
 

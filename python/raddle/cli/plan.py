@@ -61,7 +61,7 @@ def _show(plan: Plan) -> None:
     output.table(list(columns), list(zip(*columns.values(), strict=True)))
 
     output.line(str(plan.explain()))
-    if plan.blocks is not None:
+    if plan.blocks is not None and (plan.blocks.hosts or not plan.blocks):
         output.line(
             output.locality(len(plan.blocks), plan.node_local, plan.rack_local, plan.unmatched_blocks)
         )

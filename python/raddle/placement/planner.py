@@ -71,7 +71,7 @@ def place(
     for note in notes:
         planned.add_note(note)
     plan = Plan(planned, cluster, blocks)
-    if blocks is not None and plan.unmatched_blocks:
+    if blocks is not None and plan.unmatched_blocks and blocks.hosts:  # This machine's files have no hosts.
         logger.warning(
             "%d of %d blocks matched no node, so they cannot be read node-locally (replicas are on %s)",
             plan.unmatched_blocks,
