@@ -34,6 +34,15 @@ def test_json_is_the_librarys_plan(raddle):
     assert plan.hosts == {"worker04.example.com": 1, "worker07.example.com": 1, "worker08.example.com": 1}
 
 
+def test_where_takes_the_terms_of_a_whole_group(raddle):
+    done = raddle(f"{EXAMPLE} -n 6 --where spread(rack) --where prefer(disk=ssd) --json")
+    nodes = library.Cluster.read("examples/nodes.csv").nodes
+    hosts = json.loads(done.stdout)["hosts"]
+    assert sorted(node.rack for node in nodes for _ in range(hosts.get(node.host, 0))) == sorted(
+        2 * [*{n.rack for n in nodes}]
+    )
+
+
 def test_a_pipe_gets_tabs_and_the_reasons(raddle):
     done = raddle("plan --nodes examples/nodes.csv -n 4 --resource gpus=2")
     *table, summary = done.stdout.splitlines()

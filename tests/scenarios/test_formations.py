@@ -6,7 +6,7 @@ import pytest
 
 import raddle
 from raddle import Cluster, Node, Resources, Simulation, attribute, max_per, prefer, same, spread
-from raddle.sim import Site
+from raddle.sim import Scenario, Site
 from scenarios.helpers import WORK, hosts, seen, total
 
 pytestmark = pytest.mark.parametrize("seed", range(3))
@@ -192,7 +192,8 @@ def test_the_whole_group_widens_at_once_and_its_replacements_do_not_wait_again(s
     )
     simulation.advance("90s")
     assert (service.status().ready, len(racks(service))) == (4, 1)
-    assert "It allows or(same(rack):same(zone))." in str(service.explain())
+    due = "The fallback after 2 min is due in 30 s. It allows or(same(rack):same(zone))."
+    assert due in service.explain().notes
     service.scale(6)
     simulation.advance("35s")
     assert by_zone(service) == {"b": 6}
@@ -222,6 +223,49 @@ def test_a_gang_reaches_a_fallback_that_is_further_off_than_it_holds_its_grants(
     assert not hosts(gang)
     simulation.advance("5m")
     assert by_zone(gang) == {"a": 6}
+
+
+def test_a_small_zone_that_has_died_does_not_make_a_spread_gang_unplaceable(start, seed):
+    simulation = stock(zones(a=1, b=1) + zones(c=1, slots=1), seed)
+    app = start(simulation)
+    app.add_job("first", WORK).join()
+    simulation.kill_node("c1")
+    simulation.advance("1m")
+    gang = app.add_job("g", WORK, count=8, together=True, where=spread("zone"))
+    gang.join()
+    assert Counter(end.worker.host for end in gang.ended()) == {"a1": 4, "b1": 4}
+
+
+def test_a_preference_that_no_node_meets_is_warned_of_once(start, seed, caplog):
+    service = start(stock(zones(a=2), seed)).add_service("w", WORK, count=1, where=prefer("disk=sdd"))
+    service.wait_ready()
+    service.scale(2)
+    service.wait_ready()
+    assert [record.message for record in caplog.records] == [
+        'w has a preference, but no node passes disk=sdd: its values are "hdd", "ssd"'
+    ]
+
+
+def test_a_scenario_file_takes_the_terms_of_a_whole_group(seed, tmp_path):
+    path = tmp_path / "zones.yaml"
+    path.write_text(
+        """
+        version: 1
+        duration: 2m
+        cluster:
+          nodes:
+            - {name: a, count: 6, attributes: {zone: a, driver: "550"}}
+            - {name: b, count: 1, attributes: {zone: b, driver: "535.1"}}
+            - {name: c, count: 6, attributes: {zone: c, driver: "470"}}
+        groups:
+          w: {count: 6, where: "and(spread(zone):driver>=535)"}
+        """
+    )
+    trace = Scenario.read(path).run(seed=seed).trace
+    started = [
+        host[0] for event, host in zip(trace["event"], trace["host"], strict=True) if event == "started"
+    ]
+    assert Counter(started) == {"a": 3, "b": 3}
 
 
 def test_failures_do_not_exclude_the_last_node_of_the_groups_rack(start, seed):

@@ -207,6 +207,7 @@ def test_a_closed_simulation_is_freed():
         (lambda s: s.model("w", exit_code=1), "exit_code has no effect without run_time"),
         (lambda s: s.spot(until="1h"), "until has no effect without every"),
         (lambda s: s.spot(at="1h", every="1m", until="10m"), "every has no effect"),
+        (lambda s: s.spot(where=raddle.same("rack")), "where has no effect through .* same"),
         (lambda s: s.spot(where=raddle.anti_affinity("w")), "where has no effect through tags"),
         (lambda s: s.spot(kind="drain"), "spot takes no kind"),
         (lambda s: s.restart_manager(lasting=None), "lasting has no effect without a value"),

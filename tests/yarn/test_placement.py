@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from raddle import Application, Policy, Resources, attribute, max_per_node
+from raddle import Application, Policy, Resources, attribute, max_per_node, prefer, same, spread
 from raddle.testing import YarnCluster
 from yarn.driving import eventually
 from yarn.workers import holdings
@@ -46,6 +46,30 @@ def test_with_room_workers_go_to_their_data_but_never_to_a_wrong_node(cluster, w
         ).join()
     assert Counter(run.host for run in workers.runs()) == {first: 2, third: 1}
     assert reached.node_local == 6
+
+
+def test_a_spread_same_and_a_preference_hold_through_replacing_and_scaling(cluster, workers):
+    def settled(service, key):
+        service.wait_ready()
+        nodes = dict(zip(cluster.hosts, cluster.nodes, strict=True))
+        return Counter(key(nodes[worker.host]) for worker in service.workers() if worker.state == "ready")
+
+    with application(cluster, "10m") as app:
+        even = app.add_service("even", workers.command, count=4, where=spread("os") & prefer("disk=hdd"))
+        assert settled(even, lambda node: node.attributes.get("disk", node.attributes["os"])) == {
+            "hdd": 2,
+            "ubuntu22": 2,
+        }
+        even.stop([worker for worker in even.workers() if worker.host == cluster.hosts[3]])
+        assert settled(even, lambda node: node.attributes["os"]) == {"rhel9": 2, "ubuntu22": 2}
+        even.scale(2)
+        assert settled(even, lambda node: node.attributes["os"]) == {"rhel9": 1, "ubuntu22": 1}
+
+        close = app.add_service("close", workers.command, count=2, where=same("rack") & max_per_node(1))
+        [rack] = settled(close, lambda node: node.rack)
+        close.stop(close.workers()[0])
+        assert settled(close, lambda node: node.rack) == {rack: 2}
+        workers.finish()
 
 
 def test_a_constrained_service_is_spread_as_its_plan_and_stays_so_when_it_shrinks(cluster, workers):

@@ -106,7 +106,7 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="CONSTRAINT",
-        help="such as os=rhel9, in Hadoop's syntax; if it is repeated, all must hold",
+        help="such as os=rhel9, 'driver>=535', 'spread(zone)' or 'same(rack)'; if it is repeated, all must hold",
     )
     group.add_argument("--max-per-node", type=count, metavar="K", help="at most K workers on a node")
     group.add_argument("--max-per-rack", type=count, metavar="K", help="at most K workers on a rack")

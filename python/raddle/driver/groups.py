@@ -100,7 +100,7 @@ class Group(Live):
     def explain(self) -> Explanation:
         """How many workers have a place, and why the others have none."""
         with self._runner.lock:
-            explanation = self._runner.allocator.explain(self._number)
+            explanation = self._runner.allocator.explain(self._number, self._runner.now())
         is_short = explanation.placed < explanation.wanted
         return Explanation._from_core(explanation, *(self._runner.limits_reached() if is_short else ()))
 

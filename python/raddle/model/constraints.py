@@ -366,14 +366,12 @@ def _texts(arguments: Iterable[Names], what: str) -> list[str]:
     return [_text(name, what) for names in lists for name in names]
 
 
-def _bound(value: object, what: str) -> str:
+def _bound(value: str | int, what: str) -> str:
     if isinstance(value, float):  # 12.10 would be read as 12.1.
         raise ConstraintError(f"{what} must be a whole number, or a version in quotes; got {value!r}")
-    return (
-        _text(value, what)
-        if isinstance(value, str)
-        else str(whole_number(value, what, most=2**63, error=ConstraintError))
-    )
+    if isinstance(value, str):
+        return _text(value, what)
+    return str(whole_number(value, what, most=2**63, error=ConstraintError))
 
 
 def _count(value: int, what: str, *, least: int = 0) -> int:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+import raddle
 from benchmarks.measure import Row, peak_bytes, seconds
-from benchmarks.workloads import LARGE, MEDIUM, TENFOLD, Shape, generate, label, problem, scaled
+from benchmarks.workloads import LARGE, MEDIUM, SIZE, TENFOLD, Shape, generate, label, problem, scaled
 
 HARD_SHAPES = {
     "hot hosts": Shape(MEDIUM, {"skew": 1.0}),
@@ -25,6 +26,32 @@ def share_of_bound(name, plan, target=0.97):
     return Row(f"{name}: node-local", plan.node_local, "blocks", "own bound", bound, target, False)
 
 
+def as_a_group(workload):
+    """Five zones of whole racks. For `same`, the workers are as many as fill half of one."""
+    nodes = [
+        replace(node, attributes={"zone": f"z{rack % 5}"})
+        for node, rack in zip(workload.nodes(), workload.rack_of, strict=True)
+    ]
+    cluster = raddle.Cluster(nodes)
+
+    def timed(count, where):
+        def work():
+            return raddle.place(cluster, count, size=SIZE, near=workload.blocks, where=where).hosts
+
+        work()
+        return seconds(work, 7)
+
+    counts = {
+        "spread(zone)": workload.count,
+        "spread(rack)": workload.count,
+        "same(zone)": workload.count // 5,
+        "same(rack)": workload.rack_size,
+    }
+    for where, count in counts.items():
+        name = f"place, {label((*TENFOLD[:2], count))}, {where}"
+        yield Row(name, timed(count, where), "s", "2 x the time without", 2 * timed(count, None), 1)
+
+
 def run(bench):
     medium, tenfold, large = (
         generate(bench.seed, *scaled(sizes, bench)) for sizes in (MEDIUM, TENFOLD, LARGE)
@@ -43,6 +70,7 @@ def run(bench):
     memory = peak_bytes(tenfold.place)
     yield Row(f"{name}: memory", memory, "B", "15 x a tenth the size", 15 * peak_bytes(medium.place), 1)
     yield share_of_bound(name, tenfold.place())
+    yield from as_a_group(tenfold)
 
     name, taken = f"place, {label(LARGE)}", time_of(large, 3)
     spark = bench.peers.time_spark_requests(large.spark_arguments(), warm_on=warm_on, runs=1)

@@ -39,6 +39,7 @@ struct Demand {
   Obstacle obstacle = Obstacle::kNone;
   bool must_name_hosts = false;  ///< An open ask has drawn a wrong node, as a shared partition can.
   bool has_warned_of_locality = false;
+  bool has_warned_of_preferences = false;
   NodeSet suspects;  ///< The nodes of its failures, as its asks were last shaped.
   std::map<WorkerIndex, Locality>
       reached;  ///< Of a job's workers, at their launch. Nodes may be forgotten later.

@@ -90,13 +90,15 @@ const Demand::Fit& fit_of_gang(const Demand& demand) {
     return health.exclusion(node) != Exclusion::kConfigured &&
            !demand.sessions[demand.cluster().site_of(node)].has_ended();
   });
-  if (best.placed < best.wanted && !awaits_tags(demand, best.reasons))
-    fit.why_never =
-        "Its workers must all run at once, and even with the cluster to themselves only " + describe(best);
-
   const auto is_whole_on = [&](const NodeSet& nodes) {
     return plan_alone(demand, [&](NodeId node) { return nodes.contains(node); }).placed == best.wanted;
   };
+  // Under a spread, fewer nodes can hold more workers: a small zone that is out of use holds nothing back.
+  if (best.placed < best.wanted && !awaits_tags(demand, best.reasons) &&
+      (demand.needs.spread_scopes().empty() || !is_whole_on(demand.nodes.usable())))
+    fit.why_never =
+        "Its workers must all run at once, and even with the cluster to themselves only " + describe(best);
+
   NodeSet with_excluded = demand.nodes.usable();
   for (const NodeId node : demand.nodes.excluded()) {
     if (health.exclusion(node) != Exclusion::kFailures || !is_in_service(demand, node)) continue;

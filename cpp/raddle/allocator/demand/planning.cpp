@@ -7,6 +7,8 @@
 
 #include "raddle/allocator/demand/outlets.hpp"
 #include "raddle/allocator/demand/rules.hpp"
+#include "raddle/constraint/group_terms.hpp"
+#include "raddle/constraint/unmet.hpp"
 
 namespace raddle::allocation {
 namespace {
@@ -189,6 +191,17 @@ void plan_spread(Demand& demand, const Openings& openings, bool afresh) {
   }
 }
 
+/// A preference that is misspelt keeps no worker waiting, so nothing else would show it.
+void warn_of_preferences(Demand& demand) {
+  const GroupSpec& spec = demand.group.spec();
+  for (const Constraint& preference : terms_in(spec.constraint, ConstraintKind::kPrefer)) {
+    for (const std::string& unmet : unmet_tests(demand.cluster(), preference)) {
+      demand.context.logger->warn("{} has a preference, but {}", spec.name, unmet);
+      demand.has_warned_of_preferences = true;
+    }
+  }
+}
+
 /// In the order in which a lower target gives workers up.
 enum class Headway : std::uint8_t {
   kUnasked,
@@ -253,6 +266,7 @@ std::map<NodeId, std::int32_t> worth_keeping(const Demand& demand, std::span<con
 }  // namespace
 
 void plan(Demand& demand, const Openings& openings) {
+  if (demand.needs_plan() && !demand.has_warned_of_preferences) warn_of_preferences(demand);
   const Needs& needs = demand.needs;
   const bool afresh = demand.needs_plan();
   demand.planned_members = demand.group.members_version();
