@@ -85,7 +85,7 @@ def test_a_container_that_signs_no_roster_is_followed_by_its_id(started, monkeyp
     assert following.wait() == 0
 
 
-def test_status_counts_the_workers_and_says_why_some_wait(raddle, yarn):
+def test_status_counts_the_workers_and_says_why_some_wait(raddle, yarn, monkeypatch):
     def waiting(count):
         seen = json.loads(raddle(f"status {app.id} --json").stdout)
         return (seen["running"], seen["waiting"]) == (2, count) and seen
@@ -112,6 +112,14 @@ def test_status_counts_the_workers_and_says_why_some_wait(raddle, yarn):
         by_address = json.loads(raddle(f"status {app.id} --json --on {yarn.address}").stdout)
         assert (by_address["running"], by_address["waiting"]) == (2, None)
         assert "web port is not known" in by_address["notes"][0]
+
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                "raddle.yarn.waiting._wants", lambda *_: None
+            )  # As a web server with no login has it.
+            withheld = json.loads(raddle(f"status {app.id} --json").stdout)
+        assert (withheld["waiting"], withheld["limits"]) == (None, seen["limits"])
+        assert "does not take this user for a viewer" in withheld["notes"][0]
 
         row = next(row.split("\t") for row in raddle("list").stdout.splitlines() if app.id in row)
         assert (row[1], row[4:6]) == ("crowded\\x1b[2J", ["running", "2"])

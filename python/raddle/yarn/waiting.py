@@ -25,6 +25,10 @@ from raddle.yarn.messages import pb
 from raddle.yarn.nodes import site_rules
 
 _WITHHELD = "N/A"  # The diagnostics of an application that we may not see, whose use is blank too.
+_ANONYMOUS = (
+    "What it asks for is not known: the manager's web server does not take this user for a viewer.\n"
+    "One with no login in hadoop.http.filter.initializers takes everyone for its static user."
+)
 _UNASKED = (
     "The driver runs outside the cluster, so this counts what it has asked YARN for.\n"
     "Only it knows of workers that its own constraints or a pause before a retry hold back."
@@ -107,11 +111,13 @@ def read_overview(client: Client, application_id: str) -> Overview:
     held_by: dict[str, Counter[str]] = {}
     try:
         wants = _wants(client, status.id) if status.state == "running" else {}
-        if groups is None and status.state == "running":
+        if groups is None and wants is None:
+            seen.notes.append(_ANONYMOUS)
+        elif groups is None and wants is not None and status.state == "running":
             seen = replace(seen, waiting=sum(count for count, _ in wants.values()))
             seen.why.extend(_reasons(client, status, wants, has_begun=bool(held)))
             seen.notes.extend([] if seen.notes else [_UNASKED])
-        seen.limits.extend(_limits(client, status, {want.label for want in wants}))
+        seen.limits.extend(_limits(client, status, {want.label for want in wants or ()}))
         held_by = queues.held_by_users(client.settings, status.queue)
     except RaddleError as error:
         seen.notes.append(f"What it asks for, or the queue's limits, are not known: {error}")
@@ -145,13 +151,13 @@ def _why_not_begun(status: ApplicationStatus, attempt: Message, master: Message 
     return f"It waits for its master's container. {status.diagnostics}".strip()
 
 
-def _wants(client: Client, application_id: str) -> dict[_Want, tuple[int, set[str]]]:
-    """How many containers the scheduler owes of each kind, and the hosts that are named for them."""
+def _wants(client: Client, application_id: str) -> dict[_Want, tuple[int, set[str]]] | None:
+    """How many containers the scheduler owes of each kind, and the hosts named for them. None if it is withheld."""
     reply = queues.fetch(client.settings, WebClient(client.settings.configuration), f"apps/{application_id}")
     wants: dict[_Want, tuple[int, set[str]]] = {}
     try:
         if not reply["app"].get("startedTime"):
-            raise ClusterError("the manager's web server does not take this user for one who may see them")
+            return None
         asks: dict[object, list[dict[str, Any]]] = {}
         for row in listed(reply["app"].get("resourceRequests")):
             if int(row["numContainers"]) > 0:
