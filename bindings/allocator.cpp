@@ -6,8 +6,6 @@
 namespace raddle::bindings {
 namespace {
 
-using Indexes = std::vector<std::int32_t>;
-
 /// The caster that pybind11 has for a variant cannot make a pointer to const.
 using GivenNear = std::variant<std::monostate, std::shared_ptr<Blocks>, HostCounts>;
 
@@ -45,7 +43,8 @@ void bind_settings(py::module_& module) {
   BIND_INPUT(module, GroupSpec, name, kind, size, constraint, checks_in, signal_on_drain, visible_tags,
              together, keep_going, port, time_limit, policy)
       .def("validate", &GroupSpec::validate);
-  BIND_INPUT(module, Quota, holder, site, label, limit, used, soft);
+  BIND_INPUT(module, Quota, holder, site, label, limit, used, soft).def(by_fields<Quota>());
+  BIND_INPUT(module, SiteSpec, name, weight);
   py::class_<LogBuffer>(module, "LogBuffer").def(py::init<>()).def("take", &LogBuffer::take);
 }
 
@@ -110,21 +109,16 @@ void bind_allocator(py::module_ module) {
 
   // The Python side holds a lock around every use of an allocator.
   py::class_<Allocator> allocator(module, "Allocator");
-  allocator.def(py::init([](const Policy& policy, const std::vector<std::pair<std::string, double>>& sites,
-                            const LogBuffer& log, std::uint64_t seed) {
-    std::vector<SiteSpec> specs;
-    specs.reserve(sites.size());
-    for (const auto& [name, weight] : sites) specs.push_back({name, weight});
-    return Allocator(policy, specs, log.logger(), seed);
-  }));
+  allocator.def(py::init([](const Policy& policy, const std::vector<SiteSpec>& sites, const LogBuffer& log,
+                            std::uint64_t seed) { return Allocator(policy, sites, log.logger(), seed); }));
 
   // Any call that tells the time may plan, as it first catches up. So all release the GIL, as do long
   // readings.
-  BIND_MEMBERS(DefinedWithoutGil(allocator), def, Allocator, check_in, disconnected, notice,
-               set_scheduler_excluded, acknowledge, cancel, set_quotas, close, resumed, finished, may_launch,
-               registered, replied, refused, unreachable, site_ended, unregistered, withheld, launched,
-               launch_failed, node_answered, node_silent, advance, take_errand, locality, take_changes,
-               restore, check_invariants)
+  BIND_MEMBERS(DefinedWithoutGil(allocator), def, Allocator, stop_workers, drain_workers, check_in,
+               disconnected, notice, set_scheduler_excluded, acknowledge, cancel, set_quotas, close, resumed,
+               finished, may_launch, registered, replied, refused, unreachable, site_ended, unregistered,
+               withheld, launched, launch_failed, node_answered, node_silent, advance, take_errand, locality,
+               take_changes, restore, check_invariants)
       .def("explain", &Allocator::explain)
       .def("explain", [](Allocator& self, GroupId group) { return self.explain(group); })
       .def("add_group",
@@ -135,10 +129,6 @@ void bind_allocator(py::module_ module) {
                        std::int32_t target) { self.scale(now, group, target); })
       .def("scale_near", [](Allocator& self, Time now, GroupId group, std::int32_t target,
                             GivenNear near) { self.scale(now, group, target, to_near(std::move(near))); })
-      .def("stop_workers", [](Allocator& self, Time now, GroupId group, const Indexes& workers,
-                              bool replace) { self.stop_workers(now, group, workers, replace); })
-      .def("drain_workers", [](Allocator& self, Time now, GroupId group, const Indexes& workers, bool replace,
-                               Duration within) { self.drain_workers(now, group, workers, replace, within); })
       .def("listed", [](Allocator& self, Time now, SiteId site, std::vector<Node> nodes) {
         self.listed(now, site, std::move(nodes));
       });

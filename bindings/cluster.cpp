@@ -47,14 +47,14 @@ void bind_cluster(py::module_ module) {
              health_report, aliases, site);
 
   BIND_INPUT(module, SiteRules, name, enforced, minimum, increment, maximum, default_label, labels,
-             shared_labels);
+             shared_labels)
+      .def(by_fields<SiteRules>())
+      .def("__eq__", &SiteRules::operator==, py::is_operator());
 
-  py::class_<Cluster>(module, "Cluster")
+  BIND_MEMBERS(py::class_<Cluster>(module, "Cluster"), def, Cluster, set_node, resolve)
       .def(py::init<std::vector<Node>, const std::vector<SiteRules>&>(), "nodes"_a, "sites"_a)
       .def("nodes", &Cluster::nodes, py::return_value_policy::copy)
       .def("sites", &Cluster::sites, py::return_value_policy::copy)
-      .def("set_node", &Cluster::set_node)
-      .def("resolve", &Cluster::resolve)
       .def("resolve_each", &resolve_each);
 
   py::class_<TagCounts>(module, "TagCounts")

@@ -11,13 +11,10 @@ void bind_health(py::module_ module) {
 
   BIND_ENUM(module, "Exclusion", Exclusion, kConfigured, kScheduler, kFailures);
 
-  using Nodes = std::vector<NodeId>;
   BIND_MEMBERS(py::class_<NodeHealth>(module, "NodeHealth"), def, NodeHealth, advance, record_failure,
-               failures, failures_on, exclusion, excluded, excluded_until)
-      .def(py::init<const HealthSettings&>())
-      .def("set_configured", [](NodeHealth& health, const Nodes& nodes) { health.set_configured(nodes); })
-      .def("set_scheduler_excluded",
-           [](NodeHealth& health, const Nodes& nodes) { health.set_scheduler_excluded(nodes); });
+               failures, failures_on, exclusion, excluded, excluded_until, set_configured,
+               set_scheduler_excluded)
+      .def(py::init<const HealthSettings&>());
 
   BIND_ENUM(module, "NoticeKind", NoticeKind, kVanishing, kGraceful);
 

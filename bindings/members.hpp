@@ -21,6 +21,8 @@
 #define CALL_LATER ()
 
 #define MEMBER(define, Type, name) .define(#name, &Type::name)
+#define ITS_TYPE(define, Type, name) , decltype(Type::name)
+#define ITS_KEYWORD(define, Type, name) , pybind11::arg(#name)
 #define ENUMERATOR(define, Type, name) .define(snake_case(#name).c_str(), Type::name)
 
 /// Calls `define`, such as def or def_readonly, on `binder` for each of the type's named members.
@@ -33,6 +35,12 @@
   BIND_MEMBERS(py::class_<Type>(module, #Type).def(py::init(&from_fields<Type>)), def_readwrite, Type, \
                __VA_ARGS__)
 
+/// A message that cannot change. Its constructor takes its fields, which must be named in their order.
+#define BIND_MESSAGE(module, Type, doc, first, ...)                                          \
+  BIND_MEMBERS(py::class_<Type>(module, #Type, doc), def_readonly, Type, first, __VA_ARGS__) \
+      .def(py::init<decltype(Type::first) FOR_EACH_NAME(ITS_TYPE, , Type, __VA_ARGS__)>()    \
+               FOR_EACH_NAME(ITS_KEYWORD, , Type, first, __VA_ARGS__))
+
 #define BIND_ENUM(module, name, Type, ...) \
   py::enum_<Type>(module, name) FOR_EACH_NAME(ENUMERATOR, value, Type, __VA_ARGS__)
 
@@ -44,6 +52,20 @@ Type from_fields(const pybind11::kwargs& fields) {
   const auto view = pybind11::cast(&record, pybind11::return_value_policy::reference);
   for (const auto& [name, value] : fields) pybind11::setattr(view, name, value);
   return record;
+}
+
+/// Lets a record of BIND_INPUT be pickled and copied.
+template <typename Type>
+auto by_fields() {
+  const auto fields_of = [](const pybind11::object& record) {
+    pybind11::dict fields;
+    for (const auto& [name, member] : pybind11::dict(pybind11::type::of<Type>().attr("__dict__"))) {
+      if (pybind11::hasattr(member, "fget")) fields[name] = record.attr(name);
+    }
+    return fields;
+  };
+  return pybind11::pickle(
+      fields_of, [](const pybind11::dict& fields) { return from_fields<Type>(pybind11::kwargs(fields)); });
 }
 
 /// "kLaunchFailed" becomes "launch_failed".

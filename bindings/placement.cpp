@@ -58,14 +58,8 @@ py::list reasons_of(const Explanation& explanation) {
 }
 
 void bind_request(py::module_& module) {
-  BIND_INPUT(module, PlanRequest, count, size, constraint, tag, running)
+  BIND_INPUT(module, PlanRequest, count, size, constraint, tag, running, quotas)
       .def_readonly("tags", &PlanRequest::tags)
-      .def("add_quota",
-           [](PlanRequest& self, std::string holder, std::string label, Resources limit, Resources used,
-              bool soft, std::string site) {
-             self.quotas.push_back({std::move(holder), std::move(site), std::move(label), std::move(limit),
-                                    std::move(used), soft});
-           })
       .def("exclude", &exclude);
 }
 

@@ -5,7 +5,6 @@
 
 namespace raddle::bindings {
 
-using namespace pybind11::literals;
 using namespace raddle::sim;
 
 namespace {
@@ -42,30 +41,18 @@ void bind_fault(py::module_& module) {
   for (std::size_t kind = 0; kind < kFaultNames.size(); ++kind) {
     kinds.value(kFaultNames.at(kind), static_cast<Fault::Kind>(kind));
   }
-  BIND_MEMBERS(py::class_<Fault>(module, "Fault"), def_readwrite, Fault, every, site, hosts, where, workers,
-               count, share, notice, lasting, delay, replaced, announced, status, load, late, lost,
-               duplicated)
-      .def(py::init([](Fault::Kind kind) { return Fault{.kind = kind}; }))
+  BIND_INPUT(module, Fault, kind, every, site, hosts, where, workers, count, share, notice, lasting, delay,
+             replaced, announced, status, load, late, lost, duplicated)
       .def_property("at", nullptr, &set_time<&Fault::at>)
       .def_property("until", nullptr, &set_time<&Fault::until>);
 }
 
 void bind_world_settings(py::module_& module) {
-  py::class_<SiteSettings>(module, "SiteSettings")
-      .def(py::init([](std::string name, double weight, ManagerSettings manager, std::vector<Node> nodes) {
-        return SiteSettings{{std::move(name), weight}, std::move(manager), std::move(nodes)};
-      }));
-
-  BIND_MEMBERS(py::class_<WorldSettings>(module, "WorldSettings"), def_readwrite, WorldSettings,
-               node_heartbeat, launch_time, master_expiry)
-      .def(py::init([](std::vector<SiteSettings> sites) { return WorldSettings{std::move(sites)}; }))
+  BIND_INPUT(module, SiteSettings, spec, manager, nodes);
+  BIND_INPUT(module, WorldSettings, sites, node_heartbeat, launch_time, master_expiry)
       .def("validate", &WorldSettings::validate)
       .def("check", &WorldSettings::check)
-      .def("sites", [](const WorldSettings& world) {
-        std::vector<std::pair<std::string, double>> sites;
-        for (const auto& site : world.sites) sites.emplace_back(site.spec.name, site.spec.weight);
-        return sites;
-      });
+      .def("site_specs", &WorldSettings::site_specs);
 
   BIND_INPUT(module, Behaviour, run_time, exit_code, check_in, exit_on_signal, exit_without_peer,
              confirmed_after)
@@ -78,9 +65,7 @@ void bind_world_settings(py::module_& module) {
       });
 
   BIND_INPUT(module, GroupPlan, spec, count, targets, behaviour, tasks);
-
-  py::class_<Scenario>(module, "Scenario")
-      .def(py::init<WorldSettings, Policy, std::vector<GroupPlan>, std::vector<Fault>, Duration>());
+  BIND_INPUT(module, Scenario, world, policy, groups, faults, duration);
 }
 
 void bind_runs(py::module_& module) {
@@ -103,17 +88,15 @@ void bind_runs(py::module_& module) {
       },
       WithoutGil());
 
-  py::class_<Sweep>(module, "Sweep")
+  BIND_MEMBERS(py::class_<Sweep>(module, "Sweep"), def, Sweep, runs_done, cancel)
       .def(py::init<std::vector<Scenario>, std::vector<std::uint64_t>>())
-      .def("run", &Sweep::run, WithoutGil())
-      .def("runs_done", &Sweep::runs_done)
-      .def("cancel", &Sweep::cancel);
+      .def("run", &Sweep::run, WithoutGil());
 }
 
 /// A world whose processes are described from Python.
-struct ScriptedWorld final : Workload {
+struct ScriptedWorld final : Workload, World {
   ScriptedWorld(WorldSettings settings, std::uint64_t seed, bool keeps_trace)
-      : world(std::move(settings), seed, *this, keeps_trace) {}
+      : World(std::move(settings), seed, *this, keeps_trace) {}
 
   Behaviour behaviour_of(DriverId driver, const Action& launch) override {
     // Parked before `gil` is destroyed, which a thread that has lost the GIL must not do.
@@ -123,39 +106,28 @@ struct ScriptedWorld final : Workload {
 
   // Only of the drivers that are attached, since Python cannot collect a cycle through one.
   std::map<DriverId, py::function> models;
-  World world;
 };
 
 void bind_world(py::module_& module) {
   using Self = ScriptedWorld;
-  py::class_<Self>(module, "World")
+  BIND_MEMBERS(py::class_<Self>(module, "World"), def, Self, now, schedule, record, finish, application_id)
       .def(py::init<WorldSettings, std::uint64_t, bool>())
+      .def("step", &Self::step, WithoutGil())
+      .def("settings", &Self::settings, py::return_value_policy::reference_internal)
       .def(
           "attach",
           [](Self& self, DriverId driver, Allocator& allocator, Duration idle_heartbeat, py::function model) {
             self.models[driver] = std::move(model);
-            self.world.attach(allocator, idle_heartbeat, driver);
+            self.attach(allocator, idle_heartbeat, driver);
           })
       .def("detach",
            [](Self& self, DriverId driver) {
-             self.world.detach(driver);
+             self.detach(driver);
              self.models.erase(driver);
            })
-      .def("finish", [](Self& self, DriverId driver) { return self.world.finish(driver); })
-      .def("now", [](const Self& self) { return self.world.now(); })
-      .def(
-          "step", [](Self& self, Time until) { return self.world.step(until); }, WithoutGil())
-      .def("schedule", [](Self& self, const Fault& fault) { self.world.schedule(fault); })
-      .def("record",
-           [](Self& self, DriverId driver, const Event& event) { self.world.record(driver, event); })
-      .def(
-          "settings", [](const Self& self) -> const WorldSettings& { return self.world.settings(); },
-          py::return_value_policy::reference_internal)
-      .def("application_id", [](const Self& self, DriverId driver,
-                                SiteId site) { return self.world.application_id(site, driver); })
-      .def("tally", [](const Self& self) { return self.world.recorder().tally(self.world.now()); })
+      .def("tally", [](const Self& self) { return self.recorder().tally(self.now()); })
       .def("trace", [](const Self& self, std::size_t first) {
-        const auto rows = std::span(self.world.recorder().trace()).subspan(first);
+        const auto rows = std::span(self.recorder().trace()).subspan(first);
         return std::vector(rows.begin(), rows.end());
       });
 }

@@ -147,7 +147,7 @@ class Soak final : public sim::Workload {
 
   /// It is named twice, and may be leaving already. Unless it is replaced, the target falls by one at most.
   void end_worker(const Attempt& victim, bool drains) {
-    const std::array twice{victim.index, victim.index};
+    const std::vector twice{victim.index, victim.index};
     const bool replace = is_job(victim.group) || random_.chance(0.6);
     if (drains) {
       allocator_.drain_workers(world_.now(), victim.group, twice, replace, up_to(20s));

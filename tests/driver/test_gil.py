@@ -31,7 +31,7 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_another_thread_runs_during_the_call(name):
-    allocator = core.Allocator(Policy()._to_core(), [("", 1)], core.LogBuffer(), 0)
+    allocator = core.Allocator(Policy()._to_core(), [core.SiteSpec()], core.LogBuffer(), 0)
     process = process_of(["serve"], None, None)
     definition = GroupDefinition(
         "cache", False, process, Resources(cores=1), Constraint(), None, False, True, False

@@ -8,7 +8,7 @@ import pytest
 
 import raddle
 from raddle import Cluster, Node, Resources, place
-from raddle.model.quota import Quota
+from raddle._core.allocator import Quota
 
 GIB = 1024
 
@@ -18,7 +18,13 @@ def limited(nodes, *quotas):
 
 
 def etl(limit, used=0, label="", soft=False):
-    return Quota("the queue etl", label, {"memory": limit * GIB}, {"memory": used * GIB}, soft)
+    return Quota(
+        holder="the queue etl",
+        label=label,
+        limit={"memory": limit * GIB},
+        used={"memory": used * GIB},
+        soft=soft,
+    )
 
 
 def test_the_limit_is_counted_and_named():

@@ -18,7 +18,7 @@ class Played:
     def __init__(self, *, is_job=True, sites=("",)):
         self.now = timedelta(0)
         self.allocator = core.Allocator(
-            Policy()._to_core(), [(name, 1) for name in sites], core.LogBuffer(), 0
+            Policy()._to_core(), [core.SiteSpec(name=name) for name in sites], core.LogBuffer(), 0
         )
         for site in range(len(sites)):
             self.register(site)

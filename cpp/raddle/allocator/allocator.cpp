@@ -32,7 +32,7 @@ const Demand& demand_of(const State& state, GroupId group) {
 }
 
 /// Drains the named workers `within` that time, or else stops them. Without `replace`, the target falls too.
-void end_workers(State& state, Time now, GroupId id, std::span<const std::int32_t> indexes, bool replace,
+void end_workers(State& state, Time now, GroupId id, const std::vector<std::int32_t>& indexes, bool replace,
                  std::optional<Duration> within) {
   Group& group = state.groups.change(id);
   if (group.is_job() && !replace) {
@@ -158,11 +158,11 @@ void Allocator::scale(Time now, GroupId id, std::int32_t target, std::optional<N
   });
 }
 
-void Allocator::stop_workers(Time now, GroupId id, std::span<const std::int32_t> workers, bool replace) {
+void Allocator::stop_workers(Time now, GroupId id, const std::vector<std::int32_t>& workers, bool replace) {
   end_workers(*state_, now, id, workers, replace, std::nullopt);
 }
 
-void Allocator::drain_workers(Time now, GroupId id, std::span<const std::int32_t> workers, bool replace,
+void Allocator::drain_workers(Time now, GroupId id, const std::vector<std::int32_t>& workers, bool replace,
                               Duration within) {
   end_workers(*state_, now, id, workers, replace, within);
 }

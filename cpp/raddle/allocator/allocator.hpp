@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -51,10 +50,10 @@ class Allocator {
 
   /// Stops workers, with the policy's grace. Without `replace`, which a job refuses, the target falls by as
   /// many.
-  void stop_workers(Time now, GroupId group, std::span<const std::int32_t> workers, bool replace);
+  void stop_workers(Time now, GroupId group, const std::vector<std::int32_t>& workers, bool replace);
 
   /// As stop_workers, but drains them first, for at most `within`.
-  void drain_workers(Time now, GroupId group, std::span<const std::int32_t> workers, bool replace,
+  void drain_workers(Time now, GroupId group, const std::vector<std::int32_t>& workers, bool replace,
                      Duration within);
 
   /// Stops the group's workers for good, with their grace, and frees its name. It may be repeated.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "raddle/base/time.hpp"
@@ -55,7 +56,13 @@ class FailureWindow {
   };
 
   Mark& at(std::uint32_t position) { return ring_[position & (ring_.size() - 1)]; }
-  void grow();
+
+  void grow() {
+    std::vector<Mark> larger(std::max<std::size_t>(4, 2 * ring_.size()));
+    for (auto position = oldest_; position != end_; ++position)
+      larger[position & (larger.size() - 1)] = at(position);
+    ring_ = std::move(larger);
+  }
 
   Duration window_;
   std::vector<Mark> ring_;    // Its size is a power of two, so positions may wrap round.

@@ -60,7 +60,7 @@ std::vector<NodeId> NodeHealth::excluded() const {
   return nodes;
 }
 
-void NodeHealth::replace(bool Record::* source, std::span<const NodeId> nodes) {
+void NodeHealth::replace(bool Record::* source, const std::vector<NodeId>& nodes) {
   for (Record& record : records_) record.*source = false;
   for (const NodeId node : nodes) record_of(node).*source = true;
   ++version_;

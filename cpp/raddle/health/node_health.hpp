@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <set>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -57,8 +56,8 @@ class NodeHealth {
   std::int64_t failures_on(NodeId node) { return record_of(node).failures.count(now_); }
 
   /// Each replaces the earlier list from its source.
-  void set_configured(std::span<const NodeId> nodes) { replace(&Record::configured, nodes); }
-  void set_scheduler_excluded(std::span<const NodeId> nodes) { replace(&Record::by_scheduler, nodes); }
+  void set_configured(const std::vector<NodeId>& nodes) { replace(&Record::configured, nodes); }
+  void set_scheduler_excluded(const std::vector<NodeId>& nodes) { replace(&Record::by_scheduler, nodes); }
 
   /// Ends an exclusion for failures, and forgets them.
   void pardon(NodeId node);
@@ -92,7 +91,7 @@ class NodeHealth {
   void add_records_up_to(NodeId node);
   void exclude(NodeId node);
   void readmit(NodeId node);
-  void replace(bool Record::* source, std::span<const NodeId> nodes);
+  void replace(bool Record::* source, const std::vector<NodeId>& nodes);
 
   HealthSettings settings_;
   Time now_;

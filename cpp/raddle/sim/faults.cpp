@@ -221,7 +221,7 @@ void World::blend_noises(SiteId site) {
   for (const auto& [_, each] : held.noises) add_noise(held.noise, each);
 }
 
-void World::later_on(SiteId site, NodeId node, std::optional<Duration> wait, Agenda::Task task) {
+void World::later_on(SiteId site, NodeId node, std::optional<Duration> wait, Task task) {
   const Machine& machine = sites_[site].machines[node];
   at(wait ? after(now_, *wait) : kNever, [&machine, version = machine.version, held = std::move(task)] {
     if (machine.version == version) held();

@@ -1,23 +1,22 @@
 #include "raddle/sim/recorder.hpp"
 
+#include <array>
 #include <chrono>
+#include <map>
 
 namespace raddle::sim {
 namespace {
 
-std::string_view name_of(DrainReason reason) {
-  switch (reason) {
-    case DrainReason::kNodeVanishing:
-      return "its node is about to vanish";
-    case DrainReason::kNodeDraining:
-      return "its node is draining";
-    case DrainReason::kPreemption:
-      return "it is about to be preempted";
-    case DrainReason::kRequested:
-      break;
-  }
-  return "the driver asked";
-}
+/// By DrainReason.
+constexpr std::array kDrainReasons{"its node is about to vanish", "its node is draining",
+                                   "it is about to be preempted", "the driver asked"};
+
+/// The events whose row has only their name and their message.
+const std::map<Event::Kind, std::string_view> kPlainEvents{
+    {Event::Kind::kNodeExcluded, "excluded"},           {Event::Kind::kNodeReadmitted, "readmitted"},
+    {Event::Kind::kGroupSucceeded, "group_succeeded"},  {Event::Kind::kGroupFailed, "group_failed"},
+    {Event::Kind::kGroupBlocked, "group_blocked"},      {Event::Kind::kManagerLost, "manager_lost"},
+    {Event::Kind::kManagerRegained, "manager_regained"}};
 
 bool is_loss(Cause cause) {
   return cause == Cause::kPreempted || cause == Cause::kDecommissioned || cause == Cause::kNodeLost ||
@@ -68,7 +67,7 @@ void Recorder::event(DriverId driver, const Event& event) {
     case Event::Kind::kWorkerDraining:
       set_ready(event.attempt, false);
       ++tally_.drains;
-      return note("draining", name_of(event.drain_reason));
+      return note("draining", kDrainReasons.at(static_cast<std::size_t>(event.drain_reason)));
     case Event::Kind::kWorkerEnded: {
       set_ready(event.attempt, false);
       const bool lost = is_loss(event.outcome.cause) && !event.outcome.handed_over;
@@ -79,24 +78,10 @@ void Recorder::event(DriverId driver, const Event& event) {
       if (lost) return note("lost", describe(event.outcome));
       return note(failed ? "failed" : "ended", describe(event.outcome));
     }
-    case Event::Kind::kNodeExcluded:
-      ++tally_.exclusions;
-      return note("excluded", event.message);
-    case Event::Kind::kNodeReadmitted:
-      return note("readmitted");
-    case Event::Kind::kGroupSucceeded:
-      return note("group_succeeded");
-    case Event::Kind::kGroupFailed:
-      return note("group_failed", event.message);
-    case Event::Kind::kGroupBlocked:
-      return note("group_blocked", event.message);
-    case Event::Kind::kManagerLost:
-      return note("manager_lost", event.message);
-    case Event::Kind::kManagerRegained:
-      return note("manager_regained");
-    case Event::Kind::kWorkerStarted:
-    case Event::Kind::kNodeDrainStep:
-      return;
+    default:
+      tally_.exclusions += static_cast<int>(event.kind == Event::Kind::kNodeExcluded);
+      if (const auto name = kPlainEvents.find(event.kind); name != kPlainEvents.end())
+        note(name->second, event.message);
   }
 }
 

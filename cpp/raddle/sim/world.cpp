@@ -67,7 +67,7 @@ bool World::step(Time until) {
     Source source;
     SiteId site;
     DriverId driver;
-  } next{agenda_.next_time(), Source::kAgenda, 0, 0};
+  } next{agenda_.empty() ? kNever : agenda_.begin()->first, Source::kAgenda, 0, 0};
   const auto consider = [&](Time time, Source source, SiteId site, DriverId driver) {
     if (time < next.time) next = {time, source, site, driver};
   };
@@ -92,7 +92,7 @@ bool World::step(Time until) {
 
   now_ = next.time;
   if (next.source == Source::kAgenda) {
-    agenda_.pop()();
+    agenda_.extract(agenda_.begin()).mapped()();
   } else if (next.source == Source::kAllocator) {
     drivers_[next.driver].allocator->advance(now_);
   } else if (next.source == Source::kMaster) {
@@ -335,13 +335,13 @@ void World::reap(SiteId site, std::int32_t status) {
   }
 }
 
-void World::tell_driver(Driver& driver, Duration wait, Agenda::Task task) {
+void World::tell_driver(Driver& driver, Duration wait, Task task) {
   at(after(now_, wait), [this, &driver, life = driver.life, held = std::move(task)] {
     if (life == driver.life) when_driver_runs(driver, held);
   });
 }
 
-void World::when_driver_runs(Driver& driver, Agenda::Task task) {
+void World::when_driver_runs(Driver& driver, Task task) {
   if (!is_driver_suspended(driver.id)) return task();
   tell_driver(driver, driver.suspended_until - now_, std::move(task));
 }

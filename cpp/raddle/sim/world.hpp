@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -13,7 +14,6 @@
 #include "raddle/allocator/allocator.hpp"
 #include "raddle/base/random.hpp"
 #include "raddle/embedded/manager.hpp"
-#include "raddle/sim/agenda.hpp"
 #include "raddle/sim/fault.hpp"
 #include "raddle/sim/recorder.hpp"
 
@@ -94,6 +94,8 @@ class Workload {
 /// Drivers are numbered from 0, and one comes into being when it is first attached.
 class World {
  public:
+  using Task = std::function<void()>;
+
   /// `workload` must outlive the world.
   World(WorldSettings settings, std::uint64_t seed, Workload& workload, bool keeps_trace);
   World(const World&) = delete;
@@ -111,7 +113,9 @@ class World {
   void record(DriverId driver, const Event& event) { recorder_.event(driver, event); }
 
   /// Runs `task` in a step of its own, at `time` or, if that has passed, now.
-  void at(Time time, Agenda::Task task) { agenda_.add(std::max(time, now_), std::move(task)); }
+  void at(Time time, Task task) {
+    if (time != kNever) agenda_.emplace(std::max(time, now_), std::move(task));
+  }
 
   void schedule(const Fault& fault);
 
@@ -244,8 +248,8 @@ class World {
       const Process& process) const;  // Whether the driver takes it for its worker's.
   void offer(SiteId site);
   void reap(SiteId site, std::int32_t status = exit_status::kAborted);
-  void tell_driver(Driver& driver, Duration wait, Agenda::Task task);
-  void when_driver_runs(Driver& driver, Agenda::Task task);
+  void tell_driver(Driver& driver, Duration wait, Task task);
+  void when_driver_runs(Driver& driver, Task task);
   Duration up_to(Duration most) { return Duration(random_.below(most.count() + 1)); }
 
   // The conversation with a manager, in errands.cpp.
@@ -273,7 +277,7 @@ class World {
   void hit_node(const Fault& fault, SiteId site, NodeId node);
   void hit_site(const Fault& fault, SiteId site);
   void blend_noises(SiteId site);
-  void later_on(SiteId site, NodeId node, std::optional<Duration> wait, Agenda::Task task);
+  void later_on(SiteId site, NodeId node, std::optional<Duration> wait, Task task);
   void take_down(SiteId site, NodeId node, NodeState state, Duration unnoticed, const Fault& fault);
   void bring_back(SiteId site, NodeId node, const Fault& fault);
   void replace_host(SiteId site, NodeId node);
@@ -285,7 +289,7 @@ class World {
   Random random_;
   Random fault_random_;  // Apart, so that policies under comparison meet the same faults.
   Time now_;
-  Agenda agenda_;
+  std::multimap<Time, Task> agenda_;  // Those of one instant stay in the order added.
   std::deque<SubCluster> sites_;
   Recorder recorder_;
   std::set<std::string> hosts_in_faults_;

@@ -46,7 +46,16 @@ class GroupKind:
 class GroupSpec(_Record):
     def validate(self) -> None: ...
 
-class Quota(_Record): ...
+class SiteSpec(_Record):
+    name: str
+
+class Quota(_Record):
+    holder: str
+    site: str
+    label: str
+    limit: dict[str, int]
+    used: dict[str, int]
+    soft: bool
 
 class LogBuffer:
     def take(self, level: int, /) -> list[tuple[int, str]]: ...
@@ -168,9 +177,7 @@ class Records:
     sites: list[SavedSite]
 
 class Allocator:
-    def __init__(
-        self, policy: Policy, sites: list[tuple[str, float]], log: LogBuffer, seed: int, /
-    ) -> None: ...
+    def __init__(self, policy: Policy, sites: list[SiteSpec], log: LogBuffer, seed: int, /) -> None: ...
     def add_group(
         self, now: timedelta, spec: GroupSpec, count: int, near: Blocks | HostCounts | None, /
     ) -> int: ...

@@ -1,8 +1,7 @@
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 
+from raddle._core.allocator import Quota
 from raddle._core.cluster import Blocks, Cluster, TagCounts
 from raddle._core.constraint import Constraint
 
@@ -19,18 +18,9 @@ class PlanRequest:
     constraint: Constraint
     tag: str
     running: list[int]
+    quotas: tuple[Quota, ...]
     @property
     def tags(self) -> TagCounts: ...
-    def add_quota(
-        self,
-        holder: str,
-        label: str,
-        limit: Mapping[str, int],
-        used: Mapping[str, int],
-        soft: bool,
-        site: str,
-        /,
-    ) -> None: ...
     def exclude(self, cluster: Cluster, nodes: list[int], /) -> None: ...
 
 class Plan:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from raddle._core import _Enum, _Record
-from raddle._core.allocator import Action, Allocator, Event, Policy, Quota
+from raddle._core.allocator import Action, Allocator, Event, Quota, SiteSpec
 from raddle._core.cluster import Node, NodeState
 from raddle._core.protocol import Call, Registration, Reply
 
@@ -32,21 +32,18 @@ class EmbeddedManager:
 
 class FaultKind(_Enum): ...
 
-class Fault:
+class Fault(_Record):
     every: timedelta | None
     site: int | None
     workers: list[str]
     count: int | None
-    def __init__(self, kind: FaultKind, /) -> None: ...
 
-class SiteSettings:
-    def __init__(self, name: str, weight: float, manager: ManagerSettings, nodes: list[Node], /) -> None: ...
+class SiteSettings(_Record): ...
 
-class WorldSettings:
-    def __init__(self, sites: list[SiteSettings], /) -> None: ...
+class WorldSettings(_Record):
     def validate(self) -> None: ...
     def check(self, fault: Fault, /) -> None: ...
-    def sites(self) -> list[tuple[str, float]]: ...
+    def site_specs(self) -> list[SiteSpec]: ...
 
 class Behaviour:
     exit_code: int
@@ -54,17 +51,7 @@ class Behaviour:
 
 class TaskSettings: ...
 class GroupPlan(_Record): ...
-
-class Scenario:
-    def __init__(
-        self,
-        world: WorldSettings,
-        policy: Policy,
-        groups: list[GroupPlan],
-        faults: list[Fault],
-        duration: timedelta,
-        /,
-    ) -> None: ...
+class Scenario(_Record): ...
 
 class TraceRow:
     time: timedelta
@@ -82,12 +69,6 @@ class TraceRow:
 
 class Tally:
     faults: int
-    launches: int
-    failures: int
-    losses: int
-    drains: int
-    handovers: int
-    exclusions: int
     container_seconds: float
 
 class Result:
@@ -122,7 +103,7 @@ class World:
     def schedule(self, fault: Fault, /) -> None: ...
     def record(self, driver: int, event: Event, /) -> None: ...
     def settings(self) -> WorldSettings: ...
-    def application_id(self, driver: int, site: int, /) -> str: ...
+    def application_id(self, site: int, driver: int, /) -> str: ...
     def tally(self) -> Tally: ...
     def trace(self, first: int, /) -> list[TraceRow]: ...
 

@@ -62,9 +62,9 @@ class Runner(ABC):
     is_virtual: ClassVar[bool] = False
     """Whether time moves only inside waits. Callbacks then run inside `flush`, and not on threads."""
 
-    def __init__(self, context: Context, weights: Mapping[str, float], seed: int) -> None:
+    def __init__(self, context: Context, sites: list[core.SiteSpec], seed: int) -> None:
         self.context = context
-        self.sites = tuple(weights)
+        self.sites = tuple(site.name for site in sites)
         self.addresses: list[str] = []
         self.lock = threading.RLock()  # Ctrl-C inside a Condition's `with` would leave it held.
         self.definitions: list[GroupDefinition] = []
@@ -72,7 +72,7 @@ class Runner(ABC):
         self.log_lines = Mailbox(threaded=not self.is_virtual)
         self._log = core.LogBuffer()
         self._log.take(logger.getEffectiveLevel())
-        self.allocator = core.Allocator(context.policy._to_core(), list(weights.items()), self._log, seed)
+        self.allocator = core.Allocator(context.policy._to_core(), sites, self._log, seed)
 
     @contextmanager
     def step(self) -> Iterator[timedelta]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import timedelta
 from itertools import islice
@@ -9,13 +10,13 @@ from typing import Any, Literal, NoReturn, Self, cast, get_args
 
 from raddle._core import MAX_NODES
 from raddle._core import cluster as core
+from raddle._core.allocator import Quota
 from raddle.base.arguments import is_text, whole_number
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
 from raddle.base.shown import Tabular
 from raddle.base.units import counted, parse_duration
 from raddle.model.blocks import Location, Near
-from raddle.model.quota import Quota
 from raddle.model.resources import DEFAULT_SIZE, LARGEST_AMOUNT, Resources, check_size
 
 NodeState = Literal["running", "decommissioning", "unhealthy", "decommissioned", "gone"]
@@ -26,7 +27,6 @@ DEFAULT_RACK = "/default-rack"
 _STATES = get_args(NodeState)
 _NOTHING = Resources()
 _REPORT_CHARACTERS = 300
-_SITE_RULES = [name for name, member in vars(core.SiteRules).items() if isinstance(member, property)]
 
 
 @dataclass(frozen=True)
@@ -188,13 +188,15 @@ class Cluster(Tabular):
     @classmethod
     def _federated(cls, clusters: Mapping[str, "Cluster"]) -> Self:
         """One cluster with each of `clusters` as the site of that name, under its own rules."""
-        nodes, sites = [], []
+        nodes, sites, quotas = [], [], []
         for name, cluster in clusters.items():
             for site in cluster._core.sites()[:1]:
                 site.name = name
                 sites.append(site)
+            for quota in map(copy, cluster._quotas):
+                quota.site = name
+                quotas.append(quota)
             nodes += [replace(node, site=name)._to_core() for node in cluster]
-        quotas = [each._replace(site=name) for name, cluster in clusters.items() for each in cluster._quotas]
         notes = [f"in {name}, {note}" for name, cluster in clusters.items() for note in cluster._notes]
         return cls._from_core(core.Cluster(nodes, sites), quotas, notes)
 
@@ -217,20 +219,16 @@ class Cluster(Tabular):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Cluster):
             return NotImplemented
-        return (self.nodes, self._rules()) == (other.nodes, other._rules())
+        return (self.nodes, self._core.sites()) == (other.nodes, other._core.sites())
 
     def __hash__(self) -> int:
         return hash(self.nodes)
 
-    def _rules(self) -> list[dict[str, Any]]:
-        return [{rule: getattr(site, rule) for rule in _SITE_RULES} for site in self._core.sites()]
-
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.nodes, self._rules(), self._quotas, self._notes
+        return self.nodes, self._core.sites(), self._quotas, self._notes
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        vars(self)["nodes"], rules_by_site, self._quotas, self._notes = state
-        sites = [core.SiteRules(**rules) for rules in rules_by_site]
+        vars(self)["nodes"], sites, self._quotas, self._notes = state
         self._core = core.Cluster([node._to_core() for node in self.nodes], sites)
 
     def __repr__(self) -> str:

@@ -62,8 +62,7 @@ def place(
     request.running = [node for node, times in workers for _ in range(times)]
     request.tags.add_own(cluster._core, tag, workers)
     add_tags(request.tags, cluster, tags)
-    for quota in cluster._quotas:
-        request.add_quota(*quota)
+    request.quotas = cluster._quotas
     notes = [*_exclude(request, cluster, exclude), *cluster._notes]
 
     blocks = None if near is None else as_blocks(near)

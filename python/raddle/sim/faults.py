@@ -70,11 +70,11 @@ def read_fault(section: Section, world: core.WorldSettings, now: timedelta) -> c
         section.refuse("give count or share, not both", "share")
     if section.get("replaced", flag) and "lasting" not in section:
         section.refuse("replaced needs lasting: how long it takes the new host to come", "replaced")
-    fault = core.Fault(core.FaultKind.__members__[kind])
-    for key, value in _DEFAULTS.get(kind, {}).items():
-        setattr(fault, key, value)
+    fault = core.Fault(kind=core.FaultKind.__members__[kind], **_DEFAULTS.get(kind, {}))
     section.fill(fault, **_PARSERS)
-    fault.site = section.get("site", lambda name, _: _site_index(name, [name for name, _ in world.sites()]))
+    fault.site = section.get(
+        "site", lambda name, _: _site_index(name, [site.name for site in world.site_specs()])
+    )
     with section.blamed():
         world.check(fault)
     _check_effects(section, kind, now)

@@ -7,6 +7,8 @@ from raddle._core import sim as core
 from raddle.base.shown import Tabular
 from raddle.sim.trace import Table
 
+_COUNTS = "launches", "failures", "losses", "drains", "handovers", "exclusions"
+
 
 @dataclass(frozen=True)
 class Result(Tabular):
@@ -77,12 +79,7 @@ class Result(Tabular):
             rack_local=on_rack / sum(runs) if any(runs) else None,
             lost_work=result.lost_seconds,
             container_hours=tally.container_seconds / 3600,
-            launches=tally.launches,
-            failures=tally.failures,
-            losses=tally.losses,
-            drains=tally.drains,
-            handovers=tally.handovers,
-            exclusions=tally.exclusions,
+            **{name: getattr(tally, name) for name in _COUNTS},
             digest=f"{result.digest:016x}",
             trace=trace,
         )

@@ -52,7 +52,7 @@ class SimulatedRunner(Runner):
         on_finish: Callable[[], None],
     ) -> None:
         self._seed = hash((world.seed, driver)) % 2**64
-        super().__init__(context, dict(world.core.settings().sites()), self._seed)
+        super().__init__(context, world.core.settings().site_specs(), self._seed)
         self.lock, self.has_finished = world.lock, False
         self._world, self._driver, self._models, self._on_finish = world, driver, models, on_finish
         self._changes = 0  # Rises whenever a wait may be over.
@@ -77,7 +77,10 @@ class SimulatedRunner(Runner):
                 self._world.advance(away)
             finally:
                 self.allocator = core_allocator.Allocator(
-                    self.context.policy._to_core(), self._world.core.settings().sites(), self._log, self._seed
+                    self.context.policy._to_core(),
+                    self._world.core.settings().site_specs(),
+                    self._log,
+                    self._seed,
                 )
                 for definition, saved in zip(self.definitions, records.groups, strict=True):
                     near = core_hint(definition.blocks, definition.size)
@@ -155,7 +158,7 @@ class SimulatedRunner(Runner):
     def application_ids(self) -> dict[str, str]:
         """As YARN spells them, with the site's number for its manager's start time."""
         with self.lock:
-            ids = (self._world.core.application_id(self._driver, site) for site in range(len(self.sites)))
+            ids = (self._world.core.application_id(site, self._driver) for site in range(len(self.sites)))
             return {site: id_ for site, id_ in zip(self.sites, ids, strict=True) if id_}
 
     def ui_settings(self) -> Mapping[str, str]:

@@ -78,7 +78,7 @@ class Scenario:
             "faults",
         )
         world = read_world(self._read_sites(top), top)
-        self._sites = [name for name, _ in world.sites()]
+        self._sites = [site.name for site in world.site_specs()]
         limit = top.get("duration", duration)
         self._duration = timedelta(days=1) if limit is None else limit
         groups = top.section("groups")
@@ -87,7 +87,9 @@ class Scenario:
             top.refuse("groups is missing", "groups")
         self._groups = list(map(str, groups))
         faults = [self._read_fault(each, world) for each in top.sections("faults")]
-        self._core = core.Scenario(world, read_policy(top), plans, faults, self._duration)
+        self._core = core.Scenario(
+            world=world, policy=read_policy(top), groups=plans, faults=faults, duration=self._duration
+        )
 
     def _warn(self, message: str) -> None:
         if message not in self._warnings:

@@ -62,7 +62,7 @@ class Simulation(FaultScript):
         self._seed, self._keeps_trace = check_seed(seed), flag(trace, "trace")
         self._world = SharedWorld(core.World(settings, self._seed, self._keeps_trace), self._seed)
         self._lock = self._world.lock
-        self._sites = [name for name, _ in settings.sites()]
+        self._sites = [site.name for site in settings.site_specs()]
         self._models: dict[str | None, Model] = {}
         self._unmet: dict[str, str] = {}  # Who gave each name that no group has had yet.
         self._groups_met: set[str] = set()

@@ -8,6 +8,7 @@ from typing import Any
 from raddle._core import MAX_NODES
 from raddle._core import cluster as core_cluster
 from raddle._core import sim as core
+from raddle._core.allocator import SiteSpec
 from raddle.base.errors import InputError
 from raddle.model.cluster import Cluster, Node
 from raddle.model.resources import Resources
@@ -70,7 +71,9 @@ def read_site(name: str, section: Section, cluster: Cluster) -> core.SiteSetting
     section.fill(manager, node_locality_delay=whole(0))
     weight = section.get("weight", number(1e-6, 1e6)) or 1
     _check_effects(section, cluster)
-    return core.SiteSettings(name, weight, manager, cluster._core.nodes())
+    return core.SiteSettings(
+        spec=SiteSpec(name=name, weight=weight), manager=manager, nodes=cluster._core.nodes()
+    )
 
 
 def _check_effects(section: Section, cluster: Cluster) -> None:
@@ -87,7 +90,7 @@ def _check_effects(section: Section, cluster: Cluster) -> None:
 
 def read_world(sites: list[core.SiteSettings], section: Section) -> core.WorldSettings:
     """A world of `sites`, with the times in `section`."""
-    world = core.WorldSettings(sites)
+    world = core.WorldSettings(sites=sites)
     section.fill(world, node_heartbeat=duration, launch_time=duration, master_expiry=duration)
     with section.blamed():
         world.validate()

@@ -94,7 +94,7 @@ class YarnManager:
         """Those of the queue that the application has landed in, and of its user there."""
         with contextlib.closing(Client(self._settings)) as client:
             queue = client.status(self.application_id or "").queue
-        return [Quota(**quota._asdict()) for quota in read_quotas(self._settings, queue, self._rules)]
+        return read_quotas(self._settings, queue, self._rules)
 
     def allocate(self, call: Call) -> Reply:
         """One heartbeat."""

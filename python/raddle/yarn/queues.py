@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from raddle._core.allocator import Quota
 from raddle._core.cluster import SiteRules
 from raddle.base.errors import ClusterError, InputError
 from raddle.hadoop.sasl import uses_kerberos
 from raddle.hadoop.web import WebClient
 from raddle.inputs.fields import listed
 from raddle.inputs.nodes_reply import amounts_at
-from raddle.model.quota import Quota
 from raddle.model.resources import kind_named
 from raddle.yarn.settings import Settings
 
@@ -54,9 +54,11 @@ def read_quotas(
         why = "has queues under it" if is_parent else f"is {str(state).lower()}"
         # With no queue named, the site's placement rules may well choose another.
         raise (InputError if named else ClusterError)(f"the queue {path} {why}, so it takes no applications")
-    if not uses_kerberos(configuration):
-        return quotas
-    return [_with_stand_in(each, rules) if each.label == rules.default_label else each for each in quotas]
+    for quota in quotas if uses_kerberos(configuration) else ():
+        if quota.label == rules.default_label:  # The stand-in takes one smallest container before any worker.
+            quota.holder = f"{quota.holder.removesuffix(',')}, counting our master's container,"
+            quota.used = dict(Counter(quota.used) + Counter(rules.minimum))
+    return quotas
 
 
 def held_by_users(settings: Settings, queue: str) -> dict[str, Counter[str]]:
@@ -102,12 +104,6 @@ def why_held_back(settings: Settings, queue: str, *, has_headroom: bool, owner: 
 def _entry_of(user: str, queue: _Queue) -> _Queue:
     users = listed((queue.get("users") or {}).get("user"))
     return next((each for each in users if each["username"] == user), {})
-
-
-def _with_stand_in(quota: Quota, rules: SiteRules) -> Quota:
-    """Under Kerberos the application takes one smallest container before any worker."""
-    holder = f"{quota.holder.removesuffix(',')}, counting our master's container,"
-    return quota._replace(holder=holder, used=dict(Counter(quota.used) + Counter(rules.minimum)))
 
 
 def fetch(settings: Settings, web: WebClient, page: str = "scheduler") -> Any:
@@ -157,9 +153,8 @@ def _children(queue: _Queue) -> list[_Queue]:
 def _fair(lineage: list[tuple[str, _Queue]]) -> Iterator[Quota]:
     """The Fair Scheduler knows no partitions, and limits only the number of a user's applications."""
     for path, queue in lineage:
-        yield Quota(
-            f"the queue {path}", "", _amounts(queue, "maxResources"), _amounts(queue, "usedResources")
-        )
+        limit, used = _amounts(queue, "maxResources"), _amounts(queue, "usedResources")
+        yield Quota(holder=f"the queue {path}", limit=limit, used=used)
 
 
 def _capacity(lineage: list[tuple[str, _Queue]], user: str, step: Mapping[str, int]) -> Iterator[Quota]:
@@ -169,7 +164,7 @@ def _capacity(lineage: list[tuple[str, _Queue]], user: str, step: Mapping[str, i
         for partition in listed(queue["capacities"]["queueCapacitiesByPartition"]):
             label = partition.get("partitionName") or ""
             most = _amounts(partition, "effectiveMaxResource")
-            yield Quota(f"the queue {path}", label, most, _used(queue, label))
+            yield Quota(holder=f"the queue {path}", label=label, limit=most, used=_used(queue, label))
 
             guaranteed = _amounts(partition, "effectiveMinResource")
             if factor >= 0 and any(guaranteed.values()):
@@ -180,7 +175,7 @@ def _capacity(lineage: list[tuple[str, _Queue]], user: str, step: Mapping[str, i
                     if unit
                 }
                 holder = f"the user {user}, by the user-limit-factor of the queue {path},"
-                yield Quota(holder, label, limit, _used(ours, label), soft=True)
+                yield Quota(holder=holder, label=label, limit=limit, used=_used(ours, label), soft=True)
 
 
 def _used(holder: _Queue, label: str) -> dict[str, int]:

@@ -25,7 +25,7 @@ RUNS = 21
 class Driver:
     def __init__(self, workload, count):
         self.now, self.spent, self.count, self.ready = timedelta(0), 0, count, []
-        self.allocator = core.Allocator(Policy()._to_core(), [("", 1)], core.LogBuffer(), 0)
+        self.allocator = core.Allocator(Policy()._to_core(), [core.SiteSpec()], core.LogBuffer(), 0)
         nodes = workload.cluster._core.nodes()
         self.latecomers = nodes[-RUNS:]
         self.manager = sim.EmbeddedManager(sim.ManagerSettings(), nodes[:-RUNS])

@@ -47,7 +47,7 @@ def saved(folder):
 
 
 def restored(saved):
-    allocator = core.Allocator(saved.policy._to_core(), [("", 1)], core.LogBuffer(), 0)
+    allocator = core.Allocator(saved.policy._to_core(), [core.SiteSpec()], core.LogBuffer(), 0)
     for each in saved.definitions:
         allocator.add_group(timedelta(0), each.to_core(), 1, each.blocks and each.blocks._core)
     allocator.restore(timedelta(0), saved.log, False)

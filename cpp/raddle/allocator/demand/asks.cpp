@@ -2,7 +2,6 @@
 #include <map>
 #include <utility>
 
-#include "raddle/allocator/demand/outlets.hpp"
 #include "raddle/allocator/demand/rules.hpp"
 #include "raddle/base/error.hpp"
 #include "raddle/constraint/hadoop.hpp"

@@ -1,7 +1,7 @@
-#include "raddle/allocator/demand/outlets.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "raddle/allocator/demand/rules.hpp"
 
 namespace raddle::allocation {
 namespace {

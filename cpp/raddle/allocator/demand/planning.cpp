@@ -5,7 +5,6 @@
 #include <ranges>
 #include <tuple>
 
-#include "raddle/allocator/demand/outlets.hpp"
 #include "raddle/allocator/demand/rules.hpp"
 #include "raddle/constraint/group_terms.hpp"
 #include "raddle/constraint/unmet.hpp"

@@ -62,6 +62,22 @@ const Nearby& nearby_of(const Demand& demand, WorkerIndex worker, const Cohort& 
 /// What the filed workers want, by site. Throws InputError if the constraint cannot be put to the manager.
 std::vector<Wanted> shape_asks(const Demand& demand, const Openings& openings);
 
+// How workers that could go to several sites or partitions are divided between them.
+
+/// One place to send asks.
+struct Outlet {
+  std::int64_t room = 0;  ///< The most that the constraint allows there.
+  std::int64_t free = 0;  ///< What it could grant now, by its nodes and its headroom.
+  std::int64_t owed = 0;  ///< What it has been asked for already.
+  double weight = 1;
+};
+
+/// Divides `total` between the outlets, as far as their room goes.
+///
+/// Asks stay where they can be served. The rest goes by free space times weight. What no outlet can serve
+/// now stays where it was, or goes by weight, so that every worker has an ask somewhere.
+std::vector<std::int32_t> share_out(std::int32_t total, std::span<const Outlet> outlets);
+
 // Which waiting worker a granted container goes to.
 
 /// The worker that the offer suits best as the cluster now stands, with its blocks traded to suit the node.

@@ -59,7 +59,8 @@ class LiveRunner(Runner):
         remembered: Mapping[str, Mapping[str, Any]] | None = None,
         journal: Store | None = None,
     ) -> None:
-        super().__init__(context, {name: site.weight for name, site in sites.items()}, secrets.randbits(64))
+        weighed = [core.SiteSpec(name=name, weight=site.weight) for name, site in sites.items()]
+        super().__init__(context, weighed, secrets.randbits(64))
         self.addresses = [site.address for site in sites.values() if site.address]
         self._sites = sites
         self._writer = JournalWriter(self._capture, journal)
