@@ -57,6 +57,8 @@ class Planner {
   Plan draw() {
     draw_policy();
     const int sites = random_.chance(0.4) ? between(2, 3) : 1;
+    if (sites == 1)
+      plan_.policy.gather_for = 30s;  // Among several, it must outlast the finding that some are stalled.
     for (int site = 0; site < sites; ++site) draw_site(site);
     for (int groups = tight_ ? between(1, 2) : between(1, 3); groups > 0; --groups) draw_group();
     if (random_.chance(0.2)) plan_.world.launch_time = 50ms;
@@ -84,7 +86,6 @@ class Planner {
     policy.health.exclude_for = policy.drain.forget_after = 60s;
     policy.start_limit = policy.stable_after = 20s;
     policy.max_backoff = 8s;
-    policy.gather_for = 30s;
     policy.health.window = 100s;  // Near its limit, a service waits for its failures to age.
     if (random_.chance(0.8)) policy.max_failures = policy.max_attempts = 1000;
     if (random_.chance(0.2)) policy.exclude = {"n5"};

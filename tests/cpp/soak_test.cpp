@@ -23,8 +23,8 @@ using sim::Process;
 /// From the last fault's end to every service being at its target. A surplus worker drains for 2 min.
 constexpr Duration kRecovery = 150s;
 
-/// Jobs may need twelve waves of 20 s more.
-constexpr Time kEnd = kCalm + kRecovery + 300s;
+/// Jobs may need twelve waves of 20 s more, and gangs a few turns at gathering.
+constexpr Time kEnd = kCalm + kRecovery + 600s;
 
 /// How long a container may sit unused once the faults are over.
 constexpr Duration kLongestIdle = 60s;
@@ -554,10 +554,12 @@ class Soak final : public sim::Workload {
     if (world_.now() < kCalm) return;
     for (SiteId site = 0; site < sites(); ++site) {
       if (!plan_.recovers[site]) continue;
-      for (const auto& [id, _] : world_.manager(site).containers()) {
+      for (const auto& [id, container] : world_.manager(site).containers()) {
         if (world_.processes(site).contains(id) && !ended_.contains({site, id})) continue;
         const Time since = idle_since_.emplace(Place{site, id}, world_.now()).first->second;
-        require(world_.now() - since < kLongestIdle, "leaked", id);
+        const bool may_be_held = is_gang(group_of(container.grant.ask));
+        require(world_.now() - since < kLongestIdle + (may_be_held ? plan_.policy.gather_for : 0s), "leaked",
+                id);
       }
     }
   }
