@@ -185,6 +185,16 @@ def test_a_value_that_looks_free_and_grants_nothing_is_given_up(start, seed):
     assert by_zone(service) == {"b": 4}
 
 
+def test_same_keeps_out_of_a_site_whose_queue_has_no_room_for_the_group(start, seed):
+    tight = Site(Cluster(zones(a=1, slots=8)), queue_limit=Resources(memory="6g"))
+    app = start(Simulation({"tight": tight, "roomy": Cluster(zones(b=1, slots=9))}, seed=seed))
+    size = Resources(cores=1, memory="1g")
+    app.add_service("first", WORK, count=2, size=size, where="zone=a").wait_ready()
+    service = app.add_service("w", WORK, count=6, size=size, where=same("rack"))
+    service.wait_ready(timeout="1m")
+    assert by_zone(service) == {"b": 6}
+
+
 def test_the_whole_group_widens_at_once_and_its_replacements_do_not_wait_again(start, seed):
     simulation = stock(zones(a=1, b=4, slots=2), seed)
     service = start(simulation).add_service(

@@ -36,22 +36,27 @@ PlanRequest request_for_members(const Demand& demand) {
   return request;
 }
 
-/// The request for only the workers that could be granted now. A manager serves asks in any order, so a
-/// spread must not count on more than that.
-PlanRequest grantable_part(const Demand& demand, PlanRequest request) {
-  const auto waiting = std::ssize(demand.waiting.all());
-  request.count = static_cast<std::int32_t>(std::ssize(request.running) + waiting);
+/// Adds a quota for each site whose queue would give fewer than `workers` now. One that has not said gives
+/// none if `is_wary`.
+void heed_headroom(const Demand& demand, std::int64_t workers, bool is_wary, PlanRequest& request) {
   for (SiteId site = 0; site < std::ssize(demand.sessions); ++site) {
     const Resources* headroom = demand.sessions[site].headroom();
-    // A manager tells the headroom with its first grants, or never.
-    if (headroom == nullptr ? demand.group.has_had_containers() : headroom_slots(demand, site) >= waiting)
-      continue;
+    if (headroom == nullptr ? !is_wary : headroom_slots(demand, site) >= workers) continue;
     const SiteRules& rules = demand.cluster().sites()[site];
     Quota quota{.site = rules.name, .label = rules.default_label};
     for (const auto& [kind, _] : rules.charge_for(request.size))
       quota.limit[kind] = headroom == nullptr ? 0 : amount(*headroom, kind);
     request.quotas.push_back(std::move(quota));
   }
+}
+
+/// The request for only the workers that could be granted now. A manager serves asks in any order, so a
+/// spread must not count on more than that.
+PlanRequest grantable_part(const Demand& demand, PlanRequest request) {
+  const auto waiting = std::ssize(demand.waiting.all());
+  request.count = static_cast<std::int32_t>(std::ssize(request.running) + waiting);
+  // A manager tells the headroom with its first grants, or never.
+  heed_headroom(demand, waiting, !demand.group.has_had_containers(), request);
   return request;
 }
 
@@ -234,7 +239,11 @@ void arrange(Demand& demand, const Reservations& of_others) {
   demand.formation = Formation(std::vector<Formation::Opening>());
   if (!demand.waiting.empty()) {
     PlanRequest request = request_for_members(demand);
-    if (request.running.empty()) pass_over(demand);
+    if (request.running.empty() && demand.needs.has_same()) {
+      pass_over(demand);
+      // One queue limits all values alike, but several do not.
+      if (demand.sessions.size() > 1) heed_headroom(demand, request.count, false, request);
+    }
     const ReservedCluster cluster(demand.cluster(), of_others);
     request.leaning = leaning_of(demand);
     if (request.running.empty() && mooring.anchor == kNoNode && demand.needs.has_same())
