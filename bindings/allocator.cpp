@@ -82,7 +82,7 @@ void bind_status(py::module_& module) {
   BIND_OUTPUT(module, GroupStatus, target, pending, backing_off, starting, ready, draining, disconnected,
               stopping, succeeded, asked, failures, failure_limit, obstacle, failed, given_up, cancelled);
 
-  BIND_OUTPUT(module, Locality, blocks, node_local, rack_local, unmatched);
+  BIND_OUTPUT(module, Locality, blocks, reach, unmatched, bytes);
 }
 
 void bind_records(py::module_& module) {

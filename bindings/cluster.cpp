@@ -67,8 +67,10 @@ void bind_cluster(py::module_ module) {
 
   py::class_<Blocks, std::shared_ptr<Blocks>>(module, "Blocks")
       .def(py::init([](std::vector<Location> locations, const Array<std::int64_t>& starts,
-                       const Array<std::int32_t>& replicas) {
-        return Blocks(std::move(locations), to_vector(starts), to_vector(replicas));
+                       const Array<std::int32_t>& replicas, const Array<std::int64_t>& lengths,
+                       const Array<std::int64_t>& held, const Array<std::int32_t>& whole_file) {
+        return Blocks(std::move(locations), to_vector(starts), to_vector(replicas),
+                      {to_vector(lengths), to_vector(held), to_vector(whole_file)});
       }));
 }
 

@@ -64,18 +64,19 @@ void bind_request(py::module_& module) {
 }
 
 void bind_plan(py::module_& module) {
+  BIND_OUTPUT(module, Reach, node_local, rack_local, node_local_bytes, rack_local_bytes);
   py::class_<Planned>(module, "Plan")
       .def("node_of", [](const Planned& self) { return to_array<NodeId>(self.plan.node_of); })
       .def("worker_of", [](const Planned& self) { return to_array<std::int32_t>(self.plan.worker_of); })
-      .def("node_local", [](const Planned& self) { return self.plan.node_local; })
-      .def("rack_local", [](const Planned& self) { return self.plan.rack_local; })
+      .def("reach", [](const Planned& self) { return self.plan.reach; })
       .def("unmatched_blocks",
            [](const Planned& self) { return self.locality ? self.locality->unmatched_blocks() : 0; })
       .def("explanation", [](const Planned& self) { return self.plan.explanation; })
       .def("node_local_bound",
-           [](const Planned& self) {
+           [](const Planned& self, bool in_bytes) {
              const GilReleased unlocked;
-             return node_local_bound(*self.cluster, self.request, self.plan, answer_signals);
+             const auto unit = in_bytes ? Holdings::Unit::kBytes : Holdings::Unit::kBlocks;
+             return node_local_bound(*self.cluster, self.request, self.plan, unit, answer_signals);
            })
       .def("reason_by_node", &reason_by_node)
       .def("add_note",

@@ -11,7 +11,7 @@ def is_speed_up(row):
 
 
 def is_share_of_best(row):
-    return not row.less_is_better and row.peer in ("HiGHS", "own bound")
+    return not row.less_is_better and row.peer in ("HiGHS", "HiGHS's bound", "own bound")
 
 
 def is_granted(row):
@@ -20,7 +20,12 @@ def is_granted(row):
 
 PANELS = [
     ("Times faster than the peer", is_speed_up, "log", TIMES),
-    ("Node-local blocks planned, as a share of the peer's", is_share_of_best, "linear", PercentFormatter(1)),
+    (
+        "Node-local blocks or bytes planned, as a share of the peer's",
+        is_share_of_best,
+        "linear",
+        PercentFormatter(1),
+    ),
     ("Node-local blocks granted by YARN, against Spark's strategy", is_granted, "linear", TIMES),
 ]
 

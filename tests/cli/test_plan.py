@@ -132,3 +132,19 @@ def test_names_stay_text_on_a_terminal(on_a_terminal, tmp_path):
     shown = on_a_terminal("plan -n 1 --nodes", tmp_path / "nodes")
     assert re.search(r"n1 +" + re.escape(r"/[bold]:smile:\x1b]0;x\x07") + " +1", shown)
     assert "\x1b" not in shown
+
+
+def test_bytes_are_shown_and_files_stay_whole_on_request(raddle):
+    lines = raddle(f"{EXAMPLE} -n 5 --whole-files").stdout.splitlines()
+    assert lines[0] == "host\track\tworkers\tblocks\tbytes"
+    assert sorted(int(line.split("\t")[4]) for line in lines[1:6]) == [
+        0,
+        624931964,
+        747542032,
+        758659269,
+        858770465,
+    ]
+    assert "1 worker has nothing to read: the data is 24 blocks, and 4 pieces with files kept whole" in lines
+    assert any(line.startswith("2.8 GiB: ") for line in lines)
+    assert "each worker reads from 0 B to 819.0 MiB" in lines
+    assert "needs files" in raddle("plan -n 1 --whole-files").stderr

@@ -96,9 +96,10 @@ def test_locality_is_that_of_the_plans(ax):
 
     plot.locality(cluster, blocks, [4, 2], where="os=rhel9", ax=ax)
 
-    bound, ours, spark = (labelled(ax, label).get_ydata() * len(blocks) for label in key(ax))
-    assert ours == pytest.approx([plan.node_local for plan in plans])
-    assert bound == pytest.approx([plan.node_local_bound for plan in plans])
+    bound, ours, spark = (labelled(ax, label).get_ydata() * blocks.total_bytes for label in key(ax))
+    assert ours == pytest.approx([plan.node_local_bytes for plan in plans])
+    assert bound == pytest.approx([plan.node_local_bytes_bound for plan in plans])
+    assert ax.get_ylabel() == "bytes read node-locally"
     assert all(spark > 0)
     assert all(spark <= bound)
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from raddle import Block, Blocks, Cluster, InputError
+from raddle import Block, Blocks, Cluster, InputError, place
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "fsck.txt"
 A, B = "192.0.2.1", "192.0.2.2"
@@ -131,3 +131,17 @@ def test_a_report_cut_anywhere_before_its_status_is_refused(saved):
 def test_output_without_the_blocks_is_refused(saved, text, message):
     with pytest.raises(InputError, match=message):
         Blocks.read(saved(text))
+
+
+def test_an_erasure_coded_group_is_on_each_host_only_as_far_as_its_part_has_data(saved):
+    """Of 4.5 cells, part 0 has two, part 1 one and a half, and part 2 one. The others are parity."""
+    cell, hosts = 2**20, [f"192.0.2.{n}" for n in range(1, 6)]
+    parts = [4, 1, 0, 3, 2]
+    entries = [f"blk_{-(2**63) + 16 + part}:{stored(host)}" for part, host in zip(parts, hosts, strict=True)]
+    text = "/d/a 4718592 bytes, erasure-coded: policy=RS-3-2-1024k, 1 block(s):  OK\n"
+    blocks = Blocks.read(saved(text + block(0, 9 * cell // 2, f"Live_repl=5  [{', '.join(entries)}]")))
+    plans = [place(Cluster.around(blocks), 1, near=blocks, running=[host]) for host in hosts]
+    assert [plan.node_local_bytes / cell for plan in plans] == [0, 1.5, 2, 0, 1]
+
+    with pytest.raises(InputError, match="'RS-0' is not the name of an erasure coding policy"):
+        Blocks.read(saved(text.replace("3-2-1024k", "0") + block(0, 30)))

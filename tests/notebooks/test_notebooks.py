@@ -10,7 +10,7 @@ NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 
 # What each notebook's text says of its outputs, as a last cell.
 CLAIMS = {
-    "1": "assert plan.node_local == plan.node_local_bound > plans[-1].node_local",
+    "1": "assert plan.node_local_bytes > 0.98 * plan.node_local_bytes_bound > plans[-1].node_local_bytes",
     "2": "assert raddle.place(cluster, 10, size=size, where=where).unplaced == 3",
     "3": """
 assert survival.to_numpy().tolist() == [[0, 1, 1], [0, 1, 1], [0, 0, 0]]

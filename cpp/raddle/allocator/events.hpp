@@ -9,6 +9,7 @@
 
 #include "raddle/cluster/blocks.hpp"
 #include "raddle/health/decommission.hpp"
+#include "raddle/placement/replica_index.hpp"
 #include "raddle/protocol/protocol.hpp"
 
 namespace raddle {
@@ -199,9 +200,9 @@ struct GroupStatus {
 /// How near a group's placed workers are to their blocks.
 struct Locality {
   std::int32_t blocks = 0;
-  std::int32_t node_local = 0;
-  std::int32_t rack_local = 0;  ///< On the rack, but not on the node.
-  std::int32_t unmatched = 0;   ///< With no replica on any node of the cluster.
+  Reach reach;
+  std::int32_t unmatched = 0;         ///< With no replica on any node of the cluster.
+  std::optional<std::int64_t> bytes;  ///< Of all the blocks. If it is not known, nor are those in `reach`.
 };
 
 }  // namespace raddle

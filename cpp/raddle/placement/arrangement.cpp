@@ -147,16 +147,18 @@ std::vector<std::int64_t> data_by_region(const Progress& progress, const Domains
     return data;
   }
 
-  const std::int64_t share = (locality->block_count() + request.count - 1) / std::max(1, request.count);
+  const std::int64_t share = (locality->total_pull() + request.count - 1) / std::max(1, request.count);
   std::vector<DomainId> last_seen_in(locality->block_count(), -1);
   std::vector<std::int64_t> offers;
   for (DomainId region = 0; region < regions.size(); ++region) {
     std::int64_t held = 0;
     offers.clear();
     for (const NodeId node : nodes_in[region]) {
-      for (const BlockId block : locality->blocks_on(node))
-        held += std::exchange(last_seen_in[block], region) != region ? 1 : 0;
-      auto rest = std::ssize(locality->blocks_on(node));
+      std::int64_t rest = 0;
+      for (const BlockId block : locality->blocks_on(node)) {
+        if (std::exchange(last_seen_in[block], region) != region) held += locality->pull_of(block);
+        rest += locality->pull_of(block, node);
+      }
       for (auto workers = freedom.on_node[node]; workers > 0 && rest > 0; --workers, rest -= share)
         offers.push_back(std::min(rest, share));
     }

@@ -50,6 +50,8 @@ class Assigner {
     deal_on_nodes();
     deal_on_racks();
     deal_the_rest();
+    result_.reach.node_local_bytes = result_.reach.node_local * locality_.blocks().length(0);
+    result_.reach.rack_local_bytes = result_.reach.rack_local * locality_.blocks().length(0);
     return std::move(result_);
   }
 
@@ -211,7 +213,7 @@ class Assigner {
       const NodeId node = on_nodes_.bin_of(block);
       if (node != kNone) give(block, workers_on_[node][turn[node]++ % workers_on_.length(node)]);
     }
-    result_.node_local = on_nodes_.size();
+    result_.reach.node_local = on_nodes_.size();
   }
 
   void deal_on_racks() {
@@ -220,7 +222,7 @@ class Assigner {
     });
     for (RackId rack = 0; rack < cluster_.rack_count(); ++rack) {
       deal(rack_blocks_[rack], workers_in[rack]);
-      result_.rack_local += static_cast<std::int32_t>(rack_blocks_[rack].size());
+      result_.reach.rack_local += static_cast<std::int32_t>(rack_blocks_[rack].size());
     }
   }
 

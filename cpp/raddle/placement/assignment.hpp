@@ -13,8 +13,7 @@ namespace raddle {
 
 struct Assignment {
   std::vector<std::int32_t> worker_of;  ///< By block.
-  std::int32_t node_local = 0;
-  std::int32_t rack_local = 0;
+  Reach reach;
 };
 
 /// Gives every block to a worker, at most `share` each: as many as can be on their node, then nearly as many

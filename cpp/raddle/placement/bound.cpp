@@ -38,6 +38,7 @@ constexpr std::int64_t kBoundSteps = 10'000'000;
 constexpr std::int64_t kFewestRounds = 60;
 constexpr std::int64_t kMostRounds = 450;
 constexpr float kMomentum = 0.7F;
+constexpr double kLongestStep = 1e30;
 
 /// What one more worker on a node would serve.
 struct Bid {
@@ -346,7 +347,8 @@ std::int64_t descend(Relaxed& relaxation, const Eigen::ArrayXf& least, const Eig
     const double step =
         boldness * (static_cast<double>(bound) / static_cast<double>(whole) - static_cast<double>(reached)) /
         length;
-    values = (values + static_cast<float>(step) * direction).max(least).min(1.0F);
+    // Momentum can leave a direction so short that the step would be infinite.
+    values = (values + static_cast<float>(std::min(step, kLongestStep)) * direction).max(least).min(1.0F);
   }
   return best / whole;
 }

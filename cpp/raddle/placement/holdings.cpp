@@ -16,10 +16,19 @@ Holdings::Holdings(const ReplicaIndex& index, Unit unit, std::int32_t workers)
   by_piece_.reserve(index.replicas().bins_of.entry_count());
   std::vector<std::int64_t> last_entry(nodes, -1);
   for (PieceId piece = 0; piece < pieces_->size(); ++piece) {
+    // Pieces take the blocks out of order. Asked for together, their rows do not wait for memory in turn.
+    constexpr PieceId kBatch = 32;
+    for (PieceId next = piece; piece % kBatch == 0 && next < std::min(piece + kBatch, pieces_->size());
+         ++next)
+      index.replicas().bins_of.prefetch(pieces_->blocks_of(next).front());
+
     const auto start = piece_starts_.back();
+    const bool is_plain = pieces_->blocks_of(piece).size() == 1 && !index.blocks().has_parts();
     for (const BlockId block : pieces_->blocks_of(piece)) {
       for (const NodeId node : index.nodes_of(block)) {
-        const auto amount = unit == Unit::kBlocks ? 1 : index.bytes_on_holder(block, node);
+        const auto amount = unit == Unit::kBlocks ? 1
+                            : is_plain            ? pieces_->weight(piece) - kOpeningWeight
+                                                  : index.bytes_on_holder(block, node);
         if (amount == 0) continue;
         if (last_entry[node] < start) {
           last_entry[node] = entry_count();

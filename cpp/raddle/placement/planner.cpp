@@ -15,6 +15,7 @@
 #include "raddle/placement/arrangement.hpp"
 #include "raddle/placement/assignment.hpp"
 #include "raddle/placement/bound.hpp"
+#include "raddle/placement/byte_shares.hpp"
 #include "raddle/placement/filling.hpp"
 #include "raddle/placement/group_tests.hpp"
 #include "raddle/placement/search.hpp"
@@ -66,7 +67,10 @@ class Planner {
         share_(share_of(request)),
         effort_(effort),
         progress_(cluster, request),
-        matching_(locality.replicas(), effort_) {}
+        matching_(locality.replicas(), effort_) {
+    if (request.count > 0 && !locality.blocks().count_alike())
+      by_bytes_.emplace(cluster, locality, request.count, effort_);
+  }
 
   /// `chosen` is for the stage `widest`.
   Plan run(std::size_t widest, const Arrangement& chosen) {
@@ -170,6 +174,16 @@ class Planner {
   /// Adds as many workers as one stage allows, and returns how many.
   std::int32_t fill(const Freedom& freedom, const CompiledStage& stage, std::span<const NodeId> proof) {
     Draft draft = progress_.draft(freedom, stage, effort_);
+    if (by_bytes_) {
+      seek_bytes(draft, freedom, proof);
+    } else {
+      seek_blocks(draft, freedom, proof);
+    }
+    progress_.keep(draft);
+    return draft.added();
+  }
+
+  void seek_blocks(Draft& draft, const Freedom& freedom, std::span<const NodeId> proof) {
     const auto ceiling = quick_bound(cluster_, locality_, freedom, share_);
     const Search search{draft, matching_, locality_, share_, ceiling - ceiling / kNegligibleOneIn, effort_};
     seat(draft);
@@ -187,8 +201,20 @@ class Planner {
       improve_by_swaps(search);
       matching_.maximise();
     }
-    progress_.keep(draft);
-    return draft.added();
+  }
+
+  /// The matching only finds racks for the workers that gain nothing on a node.
+  void seek_bytes(Draft& draft, const Freedom& freedom, std::span<const NodeId> proof) {
+    by_bytes_->add_greedily(draft);
+    if (draft.remaining() > 0) {
+      matching_ = Matching(locality_.replicas(), effort_);
+      seat(draft);
+      add_spread_out({draft, matching_, locality_, share_, 0, effort_});
+    }
+    if (draft.remaining() > 0 && add_by_redrafting(draft, freedom, proof)) by_bytes_->add_greedily(draft);
+    by_bytes_->improve(draft, freedom);
+    if (draft.remaining() > 0)
+      spread_without_data(draft, effort_);  // Over the nodes that moving workers has opened.
   }
 
   /// Tries other choices of nodes while the draft has added fewer than may fit. Returns whether it gained
@@ -289,17 +315,20 @@ class Planner {
     if (const auto unmatched = locality_.unmatched_blocks(); unmatched > 0) {
       note(unmatched, "block has", "blocks have", "no replica on a node of the cluster");
     }
+    if (request_.locality == nullptr) return;
+    if (auto idle = idle_workers_note(locality_.blocks(), request_.count))
+      explanation.notes.push_back(std::move(*idle));
   }
 
   Plan finished() {
     plan_.node_of = progress_.node_of();
     plan_.node_of.resize(request_.count, kNoNode);
     if (request_.count > 0 && locality_.block_count() > 0) {
-      auto assignment =
-          assign_blocks(cluster_, locality_, plan_.node_of, share_, std::move(matching_), effort_);
+      auto assignment = by_bytes_ ? by_bytes_->assign(plan_.node_of)
+                                  : assign_blocks(cluster_, locality_, plan_.node_of, share_,
+                                                  std::move(matching_), effort_);
       plan_.worker_of = std::move(assignment.worker_of);
-      plan_.node_local = assignment.node_local;
-      plan_.rack_local = assignment.rack_local;
+      plan_.reach = assignment.reach;
     }
     return std::move(plan_);
   }
@@ -312,6 +341,7 @@ class Planner {
   Effort& effort_;
   Progress progress_;
   Matching matching_;
+  std::optional<ByteShares> by_bytes_;  // Unless the blocks count alike.
   bool has_begun_ = false;
   std::optional<Progress> first_choice_;  // Where things stood before the first stage that left a choice.
   Tally tally_;
@@ -362,13 +392,19 @@ Plan best_plan(const Cluster& cluster, const PlanRequest& request, const Replica
     return std::tuple(each.could_hold_all, placed, -static_cast<std::int64_t>(choice.stage), each.standing,
                       each.wished, node_local, rack_local, -each.free);
   };
+  const auto merit_of = [&](const Choice& choice, const Plan& plan) {
+    const Reach& reach = plan.reach;
+    return locality.blocks().count_alike()
+               ? merit(choice, plan.explanation.placed, reach.node_local, reach.rack_local)
+               : merit(choice, plan.explanation.placed, reach.node_local_bytes, reach.rack_local_bytes);
+  };
   Plan best = plan_for(choices.front());
-  auto to_beat = merit(choices.front(), best.explanation.placed, best.node_local, best.rack_local);
+  auto to_beat = merit_of(choices.front(), best);
   for (const Choice& choice : std::span(choices).subspan(1)) {
     const auto at_most = static_cast<std::int32_t>(request.running.size()) + choice.arrangement.workers;
-    if (merit(choice, at_most, locality.block_count(), 0) <= to_beat) continue;
+    if (merit(choice, at_most, locality.total_pull(), 0) <= to_beat) continue;
     Plan plan = plan_for(choice);
-    auto reached = merit(choice, plan.explanation.placed, plan.node_local, plan.rack_local);
+    auto reached = merit_of(choice, plan);
     if (reached > to_beat) std::tie(best, to_beat) = std::pair(std::move(plan), std::move(reached));
   }
   return best;
@@ -383,11 +419,19 @@ Plan place(const Cluster& cluster, const PlanRequest& request, const Checkpoint&
   return best_plan(cluster, request, ReplicaIndex(cluster), effort);
 }
 
-std::int32_t node_local_bound(const Cluster& cluster, const PlanRequest& request, const Plan& plan,
-                              const Checkpoint& checkpoint) {
-  if (request.locality == nullptr) return 0;
+std::int64_t node_local_bound(const Cluster& cluster, const PlanRequest& request, const Plan& plan,
+                              Holdings::Unit unit, const Checkpoint& checkpoint) {
+  if (request.locality == nullptr || request.locality->block_count() == 0 || request.count == 0) return 0;
   Effort effort(checkpoint);
-  return tight_bound(cluster, *request.locality, plan.freedom, share_of(request), plan.node_local, effort);
+  const Blocks& blocks = request.locality->blocks();
+  const bool in_bytes = unit == Holdings::Unit::kBytes;
+  if (blocks.count_alike()) {
+    return tight_bound(cluster, *request.locality, plan.freedom, share_of(request), plan.reach.node_local,
+                       effort) *
+           (in_bytes ? blocks.length(0) : 1);
+  }
+  return tight_bound(cluster, Holdings(*request.locality, unit, request.count), plan.freedom,
+                     in_bytes ? plan.reach.node_local_bytes : plan.reach.node_local, effort);
 }
 
 std::vector<std::optional<Reason>> reasons_by_node(const Cluster& cluster, const PlanRequest& request,

@@ -12,6 +12,7 @@
 #include "raddle/constraint/constraint.hpp"
 #include "raddle/placement/explanation.hpp"
 #include "raddle/placement/freedom.hpp"
+#include "raddle/placement/holdings.hpp"
 #include "raddle/placement/quota.hpp"
 #include "raddle/placement/replica_index.hpp"
 #include "raddle/placement/room.hpp"
@@ -43,12 +44,12 @@ struct PlanRequest {
 struct Plan {
   std::vector<NodeId> node_of;  ///< By worker; kNoNode if it did not fit into free space.
 
-  /// By block, unless there are no workers. Each worker, placed or not, has at most ceil(blocks / count), and
-  /// one has none only where that gains locality or there are too few.
+  /// By block, unless there are no workers. Each worker, placed or not, has at most ceil(blocks / count) if
+  /// they count alike, and otherwise whole pieces within their `ShareLimit`. One has none only where that
+  /// gains locality or there are too few.
   std::vector<std::int32_t> worker_of;
 
-  std::int32_t node_local = 0;  ///< The most that these workers can serve on their nodes.
-  std::int32_t rack_local = 0;  ///< Served on the rack, but not the node.
+  Reach reach;  ///< If the blocks count alike, these workers could serve no more on their nodes.
   Explanation explanation;
 
   std::int32_t stage = 0;  ///< The last of the constraint's stages that was tried.
@@ -62,9 +63,10 @@ Plan place(const Cluster& cluster, const PlanRequest& request,
 
 // These take what `place` was given, and what it returned.
 
-/// No placement that the request allows has more node-local blocks. It costs more than the plan did.
-std::int32_t node_local_bound(const Cluster& cluster, const PlanRequest& request, const Plan& plan,
-                              const Checkpoint& checkpoint = never_interrupted);
+/// No placement that the request allows has more node-local blocks, or bytes. It costs more than the plan
+/// did.
+std::int64_t node_local_bound(const Cluster& cluster, const PlanRequest& request, const Plan& plan,
+                              Holdings::Unit unit, const Checkpoint& checkpoint = never_interrupted);
 
 /// By node, the reason under which the plan's explanation counts it. None for a node with room left.
 std::vector<std::optional<Reason>> reasons_by_node(const Cluster& cluster, const PlanRequest& request,

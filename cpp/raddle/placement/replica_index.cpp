@@ -172,6 +172,11 @@ std::int64_t ReplicaIndex::bytes_on(BlockId block, NodeId node) const {
   return sum;
 }
 
+std::int64_t ReplicaIndex::total_pull() const {
+  if (blocks_->count_alike()) return block_count();
+  return block_count() + blocks_->total_bytes().value_or(block_count() * blocks_->length(0));
+}
+
 Reach ReplicaIndex::reach(BlockId block, NodeId node) const {
   const RackId rack = rack_of_[node];
   const auto length = blocks_->length(block);

@@ -55,11 +55,14 @@ class ReplicaIndex {
   template <typename Visit>
   void for_each_rack(BlockId block, Visit visit) const {
     for (const NodeId node : nodes_of(block)) visit(rack_of_[node]);
-    if (stray_racks_.entry_count() == 0) return;
+    if (!has_strays()) return;
     for_each_replica(block, [&](std::int32_t location, std::int64_t) {
       for (const RackId rack : stray_racks_[location]) visit(rack);
     });
   }
+
+  /// Whether any replica is in a rack of the cluster without being on a node.
+  [[nodiscard]] bool has_strays() const { return stray_racks_.entry_count() > 0; }
 
   /// Those blocks, by their position, as items, and racks as bins.
   [[nodiscard]] Bipartite by_rack(std::span<const BlockId> blocks) const;
@@ -72,6 +75,16 @@ class ReplicaIndex {
   [[nodiscard]] std::int64_t bytes_on_holder(BlockId block, NodeId node) const {
     return blocks_->has_parts() ? bytes_on(block, node) : blocks_->length(block);
   }
+
+  /// How strongly the block draws its worker: to one of `nodes_of(block)`, or to a rack. It is 1 where blocks
+  /// count alike, and otherwise 1 more than the bytes.
+  [[nodiscard]] std::int64_t pull_of(BlockId block, NodeId node) const {
+    return blocks_->count_alike() ? 1 : 1 + bytes_on_holder(block, node);
+  }
+  [[nodiscard]] std::int64_t pull_of(BlockId block) const {
+    return blocks_->count_alike() ? 1 : 1 + blocks_->length(block);
+  }
+  [[nodiscard]] std::int64_t total_pull() const;
 
   /// Of the block, for a worker on the node.
   [[nodiscard]] Reach reach(BlockId block, NodeId node) const;

@@ -47,9 +47,13 @@ Nearness TaskTimes::nearness(BlockId block, Seat seat) const {
   return locality_.in_rack(block, seat.rack) ? Nearness::kRack : Nearness::kRemote;
 }
 
-Duration TaskTimes::time(Nearness nearness) const {
+Duration TaskTimes::time(BlockId block, Seat seat) const {
   const std::array slowdowns{1.0, settings_.rack_slowdown, settings_.remote_slowdown};
-  const auto scaled = settings_.time * slowdowns.at(static_cast<std::size_t>(nearness));
+  auto scaled = settings_.time * slowdowns.at(static_cast<std::size_t>(nearness(block, seat)));
+  if (const Blocks& blocks = locality_.blocks(); !blocks.count_alike() && blocks.total_bytes()) {
+    const double mean = static_cast<double>(*blocks.total_bytes()) / blocks.size() + kOpeningWeight;
+    scaled *= static_cast<double>(blocks.length(block) + kOpeningWeight) / mean;
+  }
   return scaled < Duration::max() / 2 ? std::chrono::round<Duration>(scaled) : Duration::max();
 }
 
@@ -57,7 +61,7 @@ Duration TaskTimes::time(std::span<const BlockId> blocks, Seat seat) const {
   std::vector<Time> free_at(std::clamp<std::size_t>(blocks.size(), 1, settings_.slots));
   for (const BlockId block : blocks) {
     Time& slot = *std::ranges::min_element(free_at);
-    slot = after(slot, time(nearness(block, seat)));
+    slot = after(slot, time(block, seat));
   }
   return std::ranges::max(free_at).time_since_epoch();
 }
@@ -161,7 +165,7 @@ void TaskScheduler::feed(std::int32_t index) {
     const auto block = choose(index, worker);
     if (!block) return;
     worker.running[*block] = world_.now();
-    const Duration time = times_.time(times_.nearness(*block, worker.seat));
+    const Duration time = times_.time(*block, worker.seat);
     world_.at(after(world_.now(), time), [this, index, block] { finish(index, *block); });
   }
 }

@@ -22,7 +22,7 @@ struct TaskSettings {
   std::int32_t count = 0;
   std::int32_t replicas = 3;
 
-  Duration time = std::chrono::seconds(10);  ///< On a node that holds the block.
+  Duration time = std::chrono::seconds(10);  ///< On a node that holds the block, for one of mean weight.
   double rack_slowdown = 1.25;
   double remote_slowdown = 1.5;
   std::int32_t slots = 1;  ///< Tasks that a worker runs at once.
@@ -58,7 +58,7 @@ class TaskTimes {
 
   [[nodiscard]] Seat seat_of(const Attempt& attempt, const World& world) const;
   [[nodiscard]] Nearness nearness(BlockId block, Seat seat) const;
-  [[nodiscard]] Duration time(Nearness nearness) const;
+  [[nodiscard]] Duration time(BlockId block, Seat seat) const;
 
   /// For a job's worker, which runs `blocks` on its slots.
   [[nodiscard]] Duration time(std::span<const BlockId> blocks, Seat seat) const;

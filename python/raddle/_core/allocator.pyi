@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from raddle._core import _Enum, _Record
 from raddle._core.cluster import Blocks, Cluster, Node
 from raddle._core.health import DrainPhase, DrainSettings, HealthSettings, NoticeKind
-from raddle._core.placement import Explanation
+from raddle._core.placement import Explanation, Reach
 from raddle._core.protocol import Ask, Call, ConstrainedAsk, Exit, Registration, Reply
 
 class Strategy(_Enum): ...
@@ -153,9 +153,9 @@ class GroupStatus:
 
 class Locality:
     blocks: int
-    node_local: int
-    rack_local: int
+    reach: Reach
     unmatched: int
+    bytes: int | None
 
 class SavedWorker(_Record): ...
 

@@ -58,5 +58,12 @@ class Location:
 
 class Blocks:
     def __init__(
-        self, locations: list[Location], starts: NDArray[np.int64], replicas: NDArray[np.int32], /
+        self,
+        locations: list[Location],
+        starts: NDArray[np.int64],
+        replicas: NDArray[np.int32],
+        lengths: NDArray[np.int64],
+        held: NDArray[np.int64],
+        whole_file: NDArray[np.int32],
+        /,
     ) -> None: ...

@@ -70,3 +70,11 @@ def _scaled(value: object, units: Mapping[str, int], name: str, examples: str) -
 def counted(number: int, noun: str) -> str:
     """Such as "1 host" and "1,200 hosts"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_bytes(count: int) -> str:
+    """Such as "900 B", "1.5 KiB" and "128.0 MiB"."""
+    size, units = float(count), ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]
+    while round(size, 1) >= 1024:
+        size, units = size / 1024, units[1:]
+    return f"{count:,} B" if units[0] == "B" else f"{size:,.1f} {units[0]}"

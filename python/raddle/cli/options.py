@@ -11,7 +11,7 @@ from raddle.base.errors import InputError
 from raddle.base.units import parse_memory
 from raddle.cli import output
 from raddle.driver.definition import OWN_VARIABLES
-from raddle.inputs.near import as_blocks, merged
+from raddle.inputs.near import as_blocks, merged, to_share
 from raddle.model.blocks import Blocks
 from raddle.model.cluster import Cluster
 from raddle.model.constraints import Constraint, all_of, max_per_node, max_per_rack, parse_constraint
@@ -100,6 +100,11 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         help="the data to share out and be near: an hdfs:// or file:// URL, with wildcards; or a file that lists "
         "blocks, as hdfs fsck, WebHDFS or a CSV does; if it is repeated, all of them",
+    )
+    group.add_argument(
+        "--whole-files",
+        action="store_true",
+        help="give all blocks of a file to one worker, as is always done for a compressed file",
     )
     group.add_argument(
         "--where",
@@ -212,7 +217,7 @@ class Workload:
         listings = {source: as_blocks(_file(source), real) for source in dict.fromkeys(options.near)}
         for source in (source for source, blocks in listings.items() if not blocks):
             output.note(f"{source} lists no blocks, so there is nothing to be near")
-        near = merged(listings.items()) if listings else None
+        near = to_share(merged(listings.items()) if listings else None, options.whole_files)
         where = all_of(parts) if parts else None
         return cls(options.workers, size, near, where, options.exclude, on, options.queue, options.nodes)
 

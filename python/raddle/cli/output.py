@@ -21,6 +21,7 @@ from typing import BinaryIO, TextIO
 from raddle.backend.log_reads import STREAMS, log_path, pieces_of
 from raddle.backend.manager import Stream
 from raddle.base.units import counted
+from raddle.model.workers import Locality
 
 # C0 and C1 controls but for tab and line feed, and those that reverse the direction of text.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -181,8 +182,9 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]], whole: S
     print()
 
 
-def locality(blocks: int, node_local: int, rack_local: int, unmatched: int) -> str:
+def locality(near: Locality) -> str:
     """How near workers are to their blocks, in a line."""
+    blocks, node_local, rack_local, unmatched = near.blocks, near.node_local, near.rack_local, near.unmatched
     share = f" ({node_local * 100 // blocks}%)" if blocks else ""
     text = (
         f"{counted(blocks, 'block')}: {node_local:,} node-local{share}, {rack_local:,} rack-local, "

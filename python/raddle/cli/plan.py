@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from raddle.base.units import describe_bytes
 from raddle.cli import output, pictures
 from raddle.cli.options import Workload, add_workload, command_parser
-from raddle.display.tables import count_by_node
+from raddle.display.tables import bytes_lines, count_by_node, data_by_node, share_lines
 from raddle.model.cluster import Cluster
 from raddle.placement import Plan, place
 
@@ -50,20 +51,24 @@ def _cluster(work: Workload) -> Cluster:
 
 def _show(plan: Plan) -> None:
     nodes = plan.cluster.nodes
-    workers, blocks = count_by_node(plan, plan.node_of), count_by_node(plan, plan.node_of[plan.worker_of])
+    workers = count_by_node(plan, plan.node_of)
     used = [node for node, count in enumerate(workers) if count]
     columns: dict[str, list[str] | list[int]] = {"host": [nodes[n].host for n in used]}
     if any(node.site for node in nodes):
         columns["site"] = [nodes[n].site for n in used]
     columns |= {"rack": [nodes[n].rack for n in used], "workers": [workers[n] for n in used]}
     if plan.blocks is not None:
-        columns["blocks"] = [blocks[n] for n in used]
+        columns |= {name: [amounts[n] for n in used] for name, amounts in data_by_node(plan).items()}
     output.table(list(columns), list(zip(*columns.values(), strict=True)))
 
     output.line(str(plan.explain()))
+    for line in share_lines(plan):
+        output.line(line)
     if plan.blocks is not None and (plan.blocks.hosts or not plan.blocks):
-        output.line(
-            output.locality(len(plan.blocks), plan.node_local, plan.rack_local, plan.unmatched_blocks)
-        )
-        if plan.node_local < len(plan.blocks):
+        for line in [output.locality(plan._locality), *bytes_lines(plan._locality)]:
+            output.line(line)
+        if plan.bytes and plan.node_local_bytes != plan.bytes:
+            most = describe_bytes(plan.node_local_bytes_bound or 0)
+            output.line(f"no plan has more than {most} node-local")
+        elif not plan.bytes and plan.node_local < len(plan.blocks):
             output.line(f"no plan has more than {plan.node_local_bound:,} node-local")

@@ -8,6 +8,7 @@ from raddle import Application, Job, events
 from raddle.backend.packing import progress as packing
 from raddle.base.units import counted
 from raddle.cli import output
+from raddle.display.tables import bytes_lines
 from raddle.worker.output import LOGS
 
 _BAR_WIDTH = 20
@@ -81,9 +82,8 @@ class Progress:
             output.progress(f"their files are in {claim.folder}, and their standard output in its {LOGS}")
         reached = self._job.locality()
         if (blocks := self._job._definition.blocks) and blocks.hosts:  # This machine's files have none.
-            output.progress(
-                output.locality(reached.blocks, reached.node_local, reached.rack_local, reached.unmatched)
-            )
+            for line in [*bytes_lines(reached), output.locality(reached)]:
+                output.progress(line)
 
     def _announce(self) -> None:
         # Not `app.ids`, which waits for a cluster that may never answer.

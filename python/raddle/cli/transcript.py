@@ -215,11 +215,7 @@ class Transcript:
             "error": error,
             "undelivered": [worker.index for worker in self._undelivered()],
             "hosts": Counter(each["host"] for each in attempts if each["cause"] == "succeeded"),
-            "blocks": reached.blocks,
-            "node_local": reached.node_local,
-            "rack_local": reached.rack_local,
-            "remote": reached.blocks - reached.node_local - reached.rack_local,
-            "unmatched_blocks": reached.unmatched,
+            **reached._figures(),
             "attempts": attempts,
         }
 

@@ -5,8 +5,9 @@ from datetime import timedelta
 from functools import singledispatch
 
 from raddle._core.cluster import describe_duration, describe_resources
+from raddle.base.units import describe_bytes
 from raddle.display.card import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Card, Share, Table
-from raddle.display.tables import table_of
+from raddle.display.tables import bytes_lines, share_lines, table_of
 from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
 from raddle.model.cluster import Cluster
@@ -61,7 +62,11 @@ def _constraint(constraint: Constraint) -> Card:
 
 @card_of.register
 def _plan(plan: Plan) -> Card:
-    table = {name: column for name, column in table_of(plan).items() if name not in ("reason", "detail")}
+    table = {
+        name: column
+        for name, column in table_of(plan).items()
+        if name not in ("reason", "detail", "stored_bytes")
+    }
     workers = table["workers"]
     busiest_first = sorted((node for node, count in enumerate(workers) if count), key=lambda n: -workers[n])
     shares = [
@@ -70,7 +75,10 @@ def _plan(plan: Plan) -> Card:
         Share("remote", plan.remote, GREY),
     ]
     title = _title(plan).partition(";")[0]  # The bar shows the rest.
-    return Card(title, [str(plan.explain())], shares, _rows(table, busiest_first))
+    lines = [str(plan.explain()), *bytes_lines(plan._locality), *share_lines(plan)]
+    if "bytes" in table:
+        table["bytes"] = list(map(describe_bytes, table["bytes"]))
+    return Card(title, lines, shares, _rows(table, busiest_first))
 
 
 @card_of.register

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle.base.errors import InputError
+from raddle.base.units import describe_bytes
 from raddle.display.card import Table
 from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
 from raddle.inputs.near import joined
 from raddle.model.cluster import Cluster
 from raddle.model.health import HostHealth, NodeHealth
+from raddle.model.workers import Locality
 from raddle.placement import Explanation, Plan
 from raddle.sim.results import Result
 
@@ -40,7 +42,10 @@ def _nodes(cluster: Cluster) -> Table:
 def _planned_nodes(plan: Plan) -> Table:
     table = _places(plan.cluster) | {"workers": count_by_node(plan, plan.node_of)}
     if plan.blocks is not None:
-        table |= {"blocks": count_by_node(plan, plan.node_of[plan.worker_of]), "replicas": _replicas(plan)}
+        table |= data_by_node(plan) | {"replicas": _stored(plan, None)}
+    if plan.blocks is not None and plan.bytes is not None:
+        starts, _, _, _, lengths, held = plan.blocks._columns
+        table["stored_bytes"] = _stored(plan, np.where(held < 0, np.repeat(lengths, np.diff(starts)), held))
     return table | {
         "reason": [reason and reason.kind for reason in plan.node_reasons],
         "detail": [reason and reason.detail for reason in plan.node_reasons],
@@ -100,12 +105,41 @@ def count_by_node(plan: Plan, nodes: NDArray[np.int32]) -> list[int]:
     return counts
 
 
-def _replicas(plan: Plan) -> list[int]:
-    counts = [0] * len(plan.cluster)
+def data_by_node(plan: Plan) -> dict[str, list[int]]:
+    """The blocks that each node's workers read, and the bytes if those are known."""
+    node_of_block = plan.node_of[plan.worker_of]
+    sizes = plan._sum_bytes(node_of_block, len(plan.cluster))
+    return {"blocks": count_by_node(plan, node_of_block)} | ({} if sizes is None else {"bytes": sizes})
+
+
+def _stored(plan: Plan, sizes: NDArray[np.int64] | None) -> list[int]:
+    """By node, the sum of its replicas' `sizes`, or else their number."""
+    sums = [0] * len(plan.cluster)
     if plan.blocks is not None:
         blocks = joined(plan.blocks, plan.cluster)
-        held = np.bincount(blocks._columns.replicas, minlength=len(blocks._locations)).tolist()
-        for location, count in zip(blocks._locations, held, strict=True):
+        held = np.bincount(blocks._columns.replicas, sizes, len(blocks._locations)).tolist()
+        for location, amount in zip(blocks._locations, held, strict=True):
             for node in next(filter(None, map(plan.cluster._core.resolve, location.names)), ()):
-                counts[node] += count
-    return counts
+                sums[node] += int(amount)
+    return sums
+
+
+def share_lines(plan: Plan) -> list[str]:
+    """How much the workers read, in a line if that is known."""
+    sizes = plan._sum_bytes(plan.worker_of, plan.count)
+    if not sizes:
+        return []
+    least, most = describe_bytes(min(sizes)), describe_bytes(max(sizes))
+    return [f"each worker reads {most}" if least == most else f"each worker reads from {least} to {most}"]
+
+
+def bytes_lines(locality: Locality) -> list[str]:
+    """How near workers are to their bytes, in a line if that is known."""
+    if locality.bytes is None:
+        return []
+    node, rack = locality.node_local_bytes or 0, locality.rack_local_bytes or 0
+    share = f" ({node * 100 // locality.bytes}%)" if locality.bytes else ""
+    return [
+        f"{describe_bytes(locality.bytes)}: {describe_bytes(node)} node-local{share}, "
+        f"{describe_bytes(rack)} rack-local, {describe_bytes(locality.bytes - node - rack)} remote"
+    ]

@@ -39,7 +39,7 @@ from raddle.driver.subscribers import EventStream, Subscribers
 from raddle.driver.threads.live import LiveRunner
 from raddle.driver.translation import translate
 from raddle.events import Event, GroupFailed, GroupSucceeded, WorkerEnded
-from raddle.inputs.near import as_blocks
+from raddle.inputs.near import to_share
 from raddle.inputs.resolver import find_nodes
 from raddle.model.blocks import Blocks, Near
 from raddle.model.cluster import Cluster
@@ -214,6 +214,7 @@ class Application:
         size: Resources = DEFAULT_SIZE,
         near: Near | None = None,
         output: str | os.PathLike[str] | None = None,
+        whole_files: bool = False,
         where: Constraint | str | None = None,
         env: Mapping[str, str] | None = None,
         private_files: Mapping[str, str | bytes] | None = None,
@@ -234,6 +235,7 @@ class Application:
             size: What each takes.
             near: The data to share out among them, and to be near: URLs, or lists of blocks.
             output: An empty or new folder, here or in HDFS, for the files of the attempts that succeed.
+            whole_files: Whether all blocks of a file go to one worker. Those of a compressed file always do.
             where: A constraint, or its text.
             env: Variables to set.
             private_files: Contents by file name, for secrets. They arrive with mode 0600 in ``$RADDLE_FILES``.
@@ -245,7 +247,7 @@ class Application:
             time_limit: An attempt that runs for longer has failed.
             policy: Settings for this group alone. Those that it leaves out are the application's.
         """
-        blocks = None if near is None else as_blocks(near, self._runner.addresses)
+        blocks = to_share(near, whole_files, self._runner.addresses)
         flags = check_in, _signals_on_drain(signal_on_drain, check_in), visible_tags
         process = process_of(command, env, private_files)
         definition = GroupDefinition(

@@ -95,7 +95,7 @@ class Group(Live):
         """How near its placed workers are to their blocks."""
         with self._runner.lock:
             reached = self._runner.allocator.locality(self._number)
-        return Locality(reached.blocks, reached.node_local, reached.rack_local, reached.unmatched)
+        return Locality._of(reached.blocks, reached.reach, reached.unmatched, reached.bytes)
 
     def explain(self) -> Explanation:
         """How many workers have a place, and why the others have none."""

@@ -4,8 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import closing
 
+from raddle.base.errors import InputError
 from raddle.hadoop.file_search import Entry, find_files
 from raddle.hadoop.locator import configuration_of
+from raddle.hadoop.schema import Message
+from raddle.hadoop.striping import BUILT_IN, Striping
 from raddle.hdfs.messages import hdfs
 from raddle.hdfs.namenode import FileSystem, NameNode
 from raddle.model.blocks import Blocks, BlocksBuilder, File, Replica
@@ -33,5 +36,15 @@ def locate(url_glob: str, *on: str | os.PathLike[str]) -> Blocks:
             file = File(found, str(file_system), status.length, status.modification_time)
             for block in status.locations.blocks:
                 replicas = [Replica(on.id.host_name, on.id.ip_addr, on.location) for on in block.locs]
-                blocks.add(replicas, path=file, offset=block.offset, length=block.b.num_bytes)
+                length, policy = block.b.num_bytes, status.locations.ec_policy
+                held = [_striping(policy, found).bytes_in(part, length) for part in block.block_indices]
+                blocks.add(replicas, path=file, offset=block.offset, length=length, held=held)
     return blocks.build()
+
+
+def _striping(policy: Message, path: str) -> Striping:
+    if policy.schema.data_units and policy.cell_size:
+        return Striping(policy.schema.data_units, policy.cell_size)
+    if policy.id not in BUILT_IN:
+        raise InputError(f"{path} has erasure coding policy number {policy.id}, which raddle does not know")
+    return BUILT_IN[policy.id]

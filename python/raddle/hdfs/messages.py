@@ -9,8 +9,10 @@ hdfs = Schema(
 ExtendedBlock: 4 num_bytes uint64
 DatanodeID: 1 ip_addr string, 2 host_name string
 DatanodeInfo: 1 id DatanodeID, 8 location string
-LocatedBlock: 1 b ExtendedBlock, 2 offset uint64, 3 locs []DatanodeInfo
-LocatedBlocks: 2 blocks []LocatedBlock
+LocatedBlock: 1 b ExtendedBlock, 2 offset uint64, 3 locs []DatanodeInfo, 9 block_indices bytes
+ECSchema: 2 data_units uint32
+ErasureCodingPolicy: 2 schema ECSchema, 3 cell_size uint32, 4 id uint32
+LocatedBlocks: 2 blocks []LocatedBlock, 7 ec_policy ErasureCodingPolicy
 FsPermission: 1 perm uint32
 enum CryptoProtocolVersion: ENCRYPTION_ZONES=2
 enum FileType: IS_DIR=1, IS_FILE=2, IS_SYMLINK=3

@@ -2,12 +2,13 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from raddle._core import MAX_BLOCKS
 from raddle.base.errors import InputError
+from raddle.hadoop.striping import Striping
 from raddle.inputs.fields import replica_at
 from raddle.inputs.source import Source
 from raddle.model.blocks import Blocks, BlocksBuilder, Replica
@@ -27,11 +28,12 @@ _BLOCK = re.compile(
 )
 _BLOCK_START = re.compile(r"\d+\.(\s+(BP-|blk_)|\s*$)")
 _FILE = re.compile(
-    r"\.*(/.*?)\s{1,9}\d{1,19}\s+bytes,\s+(?:(?:replicated|erasure-coded):\s+\S+\s+)?(\d{1,10})\s+block\(s\)"
+    r"\.*(/.*?)\s{1,9}\d{1,19}\s+bytes,\s+(?:(?:replicated:\s+\S+|erasure-coded:\s+policy=(\S+),)\s+)?(\d{1,10})\s+block\(s\)"
 )
 _REPLICA = re.compile(r"(?:DatanodeInfoWithStorage\[([^,]+),[^]]*\]|([^(]+))((?:\([^)]*\))*)")
 _NEXT_REPLICA = re.compile(r",\s+")
-_STRIPE = re.compile(r"blk_-\d+:")
+_PART = re.compile(r"blk_(-\d{1,19}):")
+_PARTS_IN_GROUP = 16  # A part's id is its group's, which is a multiple of this, plus its number.
 _STARTED = re.compile(r"FSCK started .*? for path (.*) at ")
 _ENDED = re.compile(r"\.*(Status:|FSCK ended|The filesystem under path)")
 _TOTAL = re.compile(r"Total (?:blocks|block groups) \(validated\):\s*(\d{1,19})")
@@ -86,6 +88,7 @@ class _File:
     path: str | None
     declared: int | None
     repeated: bool = False
+    striping: Striping | None = None
     seen: int = 0
     offset: int = 0
 
@@ -107,7 +110,8 @@ class _Report:
             self._take_block(block)
         elif file := _FILE.match(line):
             self._end_file()
-            self._file = _File(file[1], int(file[2]), repeated=file[1] in self._paths)
+            striping = Striping.named(file[2]) if file[2] else None
+            self._file = _File(file[1], int(file[3]), file[1] in self._paths, striping)
             self._paths.add(file[1])
         elif _BLOCK_START.match(line) or (" len=" in line and "blk_" in line):
             raise InputError(f"this block's line is cut short or damaged: {line!r:.120}")
@@ -137,7 +141,8 @@ class _Report:
         if listing is None and not missing:
             raise InputError(f"this block has no locations; they come from: {_COMMAND}")
         if not file.repeated:
-            self._builder.add(_replicas(listing), path=file.path, offset=file.offset, length=length)
+            replicas, held = _replicas(listing, file.striping, length)
+            self._builder.add(replicas, path=file.path, offset=file.offset, length=length, held=held)
         file.seen += 1
         file.offset += length
 
@@ -181,10 +186,22 @@ class _Report:
             )
 
 
-def _replicas(listing: str | None) -> Iterator[Replica]:
-    """Of an erasure-coded group, every host that holds a part counts, as it does for HDFS's own clients."""
-    entries = _NEXT_REPLICA.split(_STRIPE.sub("", listing)) if listing else ()
-    return filter(None, map(_replica, entries))
+def _replicas(
+    listing: str | None, striping: Striping | None, length: int
+) -> tuple[Iterable[Replica], list[int]]:
+    """The replicas that can be read and, of an erasure-coded group, the bytes that each has."""
+    if not listing:
+        return (), []
+    if striping is None:
+        return filter(None, map(_replica, _NEXT_REPLICA.split(_PART.sub("", listing)))), []
+    replicas, held = [], []
+    # The parts of a group that is still being written have no ids, and come in order.
+    for position, entry in enumerate(_NEXT_REPLICA.split(listing)):
+        if replica := _replica(_PART.sub("", entry)):
+            part = _PART.search(entry)
+            replicas.append(replica)
+            held.append(striping.bytes_in(int(part[1]) % _PARTS_IN_GROUP if part else position, length))
+    return replicas, held
 
 
 @lru_cache(maxsize=2**17)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle._core import MAX_BLOCKS
+from raddle.base.arguments import flag
 from raddle.base.errors import InputError
 from raddle.inputs.local_files import locate_local
 from raddle.inputs.readers import read_blocks
@@ -62,6 +63,23 @@ def as_blocks(near: Near, clusters: Sequence[str] = ()) -> Blocks:
     return merged([(source, as_blocks(source, clusters)) for source in sources])
 
 
+def to_share(near: Near | None, whole_files: bool, clusters: Sequence[str] = ()) -> Blocks | None:
+    """The blocks that ``near=`` and ``whole_files=`` ask to have shared out."""
+    whole_files = flag(whole_files, "whole_files")
+    if near is None:
+        if whole_files:
+            raise InputError("keeping files whole needs files: give near= (--near) too")
+        return None
+    blocks = as_blocks(near, clusters)
+    if not whole_files or blocks._whole_files:
+        return blocks
+    for nameless in np.flatnonzero(blocks._columns.files == UNKNOWN)[:1]:
+        raise InputError(
+            f"files cannot be kept whole, because block {nameless} does not say which file it is in"
+        )
+    return Blocks._of(blocks._locations, blocks._files, blocks._columns, whole_files=True)
+
+
 def merged(listings: Iterable[tuple[Listing, Blocks]]) -> Blocks:
     """The blocks of several sources, in order, leaving out those whose file and offset an earlier source has."""
     distinct: dict[object, tuple[Listing, Blocks]] = {}
@@ -75,11 +93,13 @@ def merged(listings: Iterable[tuple[Listing, Blocks]]) -> Blocks:
     locations, known = Numbers(), _Files()
     by_part = []
     for source, part in distinct.values():
-        starts, replicas, files, offsets, lengths = part._columns
+        starts, replicas, files, offsets, lengths, held = part._columns
         location_numbers = np.array([locations[each] for each in part._locations], np.int32)
         file_numbers = np.array([*(known.number(each, source) for each in part._files), UNKNOWN], np.int32)
-        by_part.append((np.diff(starts), location_numbers[replicas], file_numbers[files], offsets, lengths))
-    counts, replicas, files, offsets, lengths = map(np.concatenate, zip(*by_part, strict=True))
+        by_part.append(
+            (np.diff(starts), location_numbers[replicas], file_numbers[files], offsets, lengths, held)
+        )
+    counts, replicas, files, offsets, lengths, held = map(np.concatenate, zip(*by_part, strict=True))
 
     origins = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     firsts = _first_with_same(files, offsets)
@@ -95,10 +115,15 @@ def merged(listings: Iterable[tuple[Listing, Blocks]]) -> Blocks:
     kept[repeats] = False
     if kept.sum() > MAX_BLOCKS:
         raise too_many_blocks()
-    used, renumbered = np.unique(replicas[np.repeat(kept, counts)], return_inverse=True)
+    kept_replicas = np.repeat(kept, counts)
+    used, renumbered = np.unique(replicas[kept_replicas], return_inverse=True)
     starts = np.concatenate([[0], np.cumsum(counts[kept])])
-    columns = Columns(starts, renumbered.astype(np.int32), files[kept], offsets[kept], lengths[kept])
-    return Blocks._of(map(list(locations).__getitem__, used), known.files, columns)
+    columns = Columns(
+        starts, renumbered.astype(np.int32), files[kept], offsets[kept], lengths[kept], held[kept_replicas]
+    )
+    return Blocks._of(
+        map(list(locations).__getitem__, used), known.files, columns, any(part._whole_files for part in parts)
+    )
 
 
 class _Files:
@@ -165,4 +190,4 @@ def joined(blocks: Blocks, cluster: Cluster) -> Blocks:
         Location((*names, found[names]) if names in found else names, rack)
         for names, rack in blocks._locations
     ]
-    return Blocks._of(locations, blocks._files, blocks._columns)
+    return Blocks._of(locations, blocks._files, blocks._columns, blocks._whole_files)

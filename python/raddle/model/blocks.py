@@ -18,6 +18,7 @@ from raddle.base.arguments import is_text
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
 from raddle.base.units import counted
+from raddle.worker.compression import is_splittable
 from raddle.worker.share import Block as Block
 
 UNKNOWN = -1
@@ -55,16 +56,28 @@ class Location(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Block b is on the locations ``replicas[starts[b]:starts[b + 1]]``. The rest are by block."""
+    """Block b is on the locations ``replicas[starts[b]:starts[b + 1]]``.
+
+    ``held`` is by replica: the bytes that a part of an erasure-coded block has, or UNKNOWN for a whole copy. The
+    rest are by block.
+    """
 
     starts: NDArray[np.int64]
     replicas: NDArray[np.int32]
     files: NDArray[np.int32]
     offsets: NDArray[np.int64]
     lengths: NDArray[np.int64]
+    held: NDArray[np.int64]
 
 
-_STORED_AS = {"starts": "<i8", "replicas": "<i4", "files": "<i4", "offsets": "<i8", "lengths": "<i8"}
+_STORED_AS = {
+    "starts": "<i8",
+    "replicas": "<i4",
+    "files": "<i4",
+    "offsets": "<i8",
+    "lengths": "<i8",
+    "held": "<i8",
+}
 
 
 @read_only
@@ -113,6 +126,11 @@ class Blocks:
         """The hosts that hold replicas, each once."""
         return tuple(dict.fromkeys(location.names[0] for location in self._locations))
 
+    @property
+    def total_bytes(self) -> int | None:
+        """The length of all the blocks, or None unless every one's is known."""
+        return int(self._columns.lengths.sum()) if self._has_lengths else None
+
     def to_json(self, indexes: Iterable[int]) -> bytes:
         """Those blocks as the JSON list that a worker finds at ``RADDLE_BLOCKS``."""
         rows = [{key: getattr(block, key) for key in Block.__slots__} for block in map(self._block, indexes)]
@@ -123,10 +141,12 @@ class Blocks:
         columns = {
             name: base64.b64encode(zlib.compress(column.astype(_STORED_AS[name]).tobytes(), 1)).decode()
             for name, column in self._columns._asdict().items()
+            if name != "held" or (column != UNKNOWN).any()
         }
         locations = [{"names": list(names), "rack": rack} for names, rack in self._locations]
         paths = [file.path if file.file_system is None else list(file) for file in self._files]
-        return {"locations": locations, "paths": paths, **columns}
+        whole = {"whole_files": True} if self._whole_files else {}
+        return {"locations": locations, "paths": paths, **whole, **columns}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -136,37 +156,55 @@ class Blocks:
             columns: dict[str, Any] = {
                 name: np.frombuffer(zlib.decompress(base64.b64decode(stored[name])), kind)
                 for name, kind in _STORED_AS.items()
+                if name != "held" or name in stored
             }
+            columns.setdefault("held", _unknown(len(columns["replicas"])))
             files = [File(each) if isinstance(each, str) else File(*each) for each in stored["paths"]]
-            return cls._of(locations, files, Columns(**columns))
-        except (KeyError, TypeError, ValueError, zlib.error) as error:
+            return cls._of(locations, files, Columns(**columns), bool(stored.get("whole_files")))
+        except (LookupError, TypeError, ValueError, zlib.error) as error:
             raise InputError(f"the stored blocks are damaged: {error!r}") from error
 
     @classmethod
-    def _of(cls, locations: Iterable[Location], files: Iterable[File], columns: Columns) -> Self:
+    def _of(
+        cls, locations: Iterable[Location], files: Iterable[File], columns: Columns, whole_files: bool = False
+    ) -> Self:
         blocks = cls.__new__(cls)
-        blocks._fill(locations, files, columns)
+        blocks._fill(locations, files, columns, whole_files)
         return blocks
 
-    def _fill(self, locations: Iterable[Location], files: Iterable[File], columns: Columns) -> None:
+    def _fill(
+        self,
+        locations: Iterable[Location],
+        files: Iterable[File],
+        columns: Columns,
+        whole_files: bool = False,
+    ) -> None:
         self._locations, self._files, self._columns = tuple(locations), tuple(files), columns
+        self._whole_files = whole_files
+        starts, replicas, numbers, _, lengths, held = columns
+        self._has_lengths = len(lengths) > 0 and lengths[0] != UNKNOWN and bool(lengths.min() != UNKNOWN)
+        has_parts = self._has_lengths and bool((held != UNKNOWN).any())
+        is_whole = np.array([*(whole_files or not is_splittable(file.path) for file in self._files), False])
         self._core = core.Blocks(
             [core.Location(list(names), rack) for names, rack in self._locations],
-            columns.starts,
-            columns.replicas,
+            starts,
+            replicas,
+            lengths if self._has_lengths else lengths[:0],
+            np.where(held == UNKNOWN, np.repeat(lengths, np.diff(starts)), held) if has_parts else held[:0],
+            np.where(is_whole[numbers], numbers, UNKNOWN) if is_whole.any() else numbers[:0],
         )
 
     def _fill_bare(self, hosts: Iterable[str], starts: NDArray[Any], replicas: NDArray[Any]) -> None:
         """Fill with blocks of which only the hosts are known. The constant columns take no memory."""
         count = max(len(starts) - 1, 0)
         files = np.broadcast_to(np.int32(UNKNOWN), count)
-        offsets, lengths = np.broadcast_to(np.int64(0), count), np.broadcast_to(np.int64(UNKNOWN), count)
+        offsets, lengths = np.broadcast_to(np.int64(0), count), _unknown(count)
         locations = [_located(Replica(host)) for host in hosts]
-        self._fill(locations, (), Columns(starts, replicas, files, offsets, lengths))
+        self._fill(locations, (), Columns(starts, replicas, files, offsets, lengths, _unknown(len(replicas))))
 
     def _block(self, index: int) -> Block:
         index = range(len(self))[index]
-        starts, replicas, files, offsets, lengths = self._columns
+        starts, replicas, files, offsets, lengths, _ = self._columns
         on = replicas[starts.item(index) : starts.item(index + 1)].tolist()
         file, length = files.item(index), lengths.item(index)
         path, file_system, size, modified = (None,) * 4 if file == UNKNOWN else self._files[file]
@@ -203,13 +241,17 @@ class Blocks:
             return NotImplemented
         same_names = (self._locations, self._files) == (other._locations, other._files)
         pairs: Iterable[tuple[Any, Any]] = zip(self._columns, other._columns, strict=True)
-        return same_names and all(np.array_equal(ours, theirs) for ours, theirs in pairs)
+        return (
+            same_names
+            and self._whole_files == other._whole_files
+            and all(np.array_equal(ours, theirs) for ours, theirs in pairs)
+        )
 
     def __hash__(self) -> int:
         return hash((len(self), self._locations))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (self._locations, self._files, self._columns)
+        return self._of, (self._locations, self._files, self._columns, self._whole_files)
 
     def __repr__(self) -> str:
         return f"<Blocks: {len(self):,} on {counted(len(self.hosts), 'host')}>"
@@ -222,6 +264,7 @@ class BlocksBuilder:
         self._locations, self._paths = Numbers(), Numbers()
         self._starts, self._replicas = array("q", [0]), array("i")
         self._files, self._offsets, self._lengths = array("i"), array("q"), array("q")
+        self._parts, self._held = array("q"), array("q")  # Replicas that are only parts, and their bytes.
 
     def add(
         self,
@@ -230,8 +273,12 @@ class BlocksBuilder:
         path: str | File | None = None,
         offset: int = 0,
         length: int | None = None,
+        held: Sequence[int] = (),
     ) -> None:
-        """Add the next block. One that is missing has no replicas."""
+        """Add the next block. One that is missing has no replicas.
+
+        If it is erasure-coded, `held` says how many of its bytes each of them has.
+        """
         if len(self._files) == MAX_BLOCKS:
             raise too_many_blocks()
         if not (0 <= offset < 2**63 and 0 <= (length or 0) < 2**63):
@@ -239,6 +286,9 @@ class BlocksBuilder:
         self._replicas.extend(map(self._locations.__getitem__, replicas))
         if len(self._locations) > MAX_NODES:
             raise InputError(f"the replicas are on more nodes than the limit of {MAX_NODES:,}")
+        if held:
+            self._parts.extend(range(self._starts[-1], len(self._replicas)))
+            self._held.extend(held)
         self._starts.append(len(self._replicas))
         self._files.append(UNKNOWN if path is None else self._paths[path])
         self._offsets.append(offset)
@@ -246,9 +296,15 @@ class BlocksBuilder:
 
     def build(self) -> Blocks:
         """The blocks added so far."""
+        held = _unknown(len(self._replicas))
+        if self._parts:
+            held = held.copy()
+            held[np.array(self._parts)] = self._held
         columns = self._starts, self._replicas, self._files, self._offsets, self._lengths
         files = [File(each) if isinstance(each, str) else each for each in self._paths]
-        return Blocks._of(map(_located, self._locations), files, Columns._make(map(np.array, columns)))
+        return Blocks._of(
+            map(_located, self._locations), files, Columns._make([*map(np.array, columns), held])
+        )
 
     def __len__(self) -> int:
         return len(self._files)
@@ -264,6 +320,10 @@ class Numbers(dict[Any, int]):
     def __missing__(self, key: object) -> int:
         self[key] = number = len(self)
         return number
+
+
+def _unknown(count: int) -> NDArray[np.int64]:
+    return np.broadcast_to(np.int64(UNKNOWN), count)
 
 
 def _located(replica: Replica) -> Location:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, fields
 from typing import Literal, Self, cast
 
 from raddle._core import allocator as core
+from raddle._core.placement import Reach
 from raddle.base.arguments import name_list, whole_number
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
-from raddle.base.units import counted
+from raddle.base.units import counted, describe_bytes
 from raddle.model.resources import Resources
 
 WorkerState = Literal[
@@ -189,15 +190,45 @@ class Locality:
         node_local: Those on their worker's node.
         rack_local: Those on its rack, but not its node.
         unmatched: Those with no replica on any node of the cluster.
+        bytes: The length of all the blocks. This and the next two are None unless every length is known.
+        node_local_bytes: Those on their worker's node. Of an erasure-coded block, that is one part.
+        rack_local_bytes: Those on its rack, but not its node.
     """
 
     blocks: int
     node_local: int
     rack_local: int
     unmatched: int
+    bytes: int | None = field(default=None, compare=False)
+    node_local_bytes: int | None = field(default=None, compare=False)
+    rack_local_bytes: int | None = field(default=None, compare=False)
+
+    @classmethod
+    def _of(cls, blocks: int, reach: Reach, unmatched: int, total: int | None) -> "Locality":
+        in_bytes = () if total is None else (total, reach.node_local_bytes, reach.rack_local_bytes)
+        return cls(blocks, reach.node_local, reach.rack_local, unmatched, *in_bytes)
+
+    def _figures(self) -> dict[str, int | None]:
+        """By the names that they have in JSON."""
+        near = (self.node_local_bytes or 0) + (self.rack_local_bytes or 0)
+        return {
+            "blocks": self.blocks,
+            "node_local": self.node_local,
+            "rack_local": self.rack_local,
+            "remote": self.blocks - self.node_local - self.rack_local,
+            "unmatched_blocks": self.unmatched,
+            "bytes": self.bytes,
+            "node_local_bytes": self.node_local_bytes,
+            "rack_local_bytes": self.rack_local_bytes,
+            "remote_bytes": None if self.bytes is None else self.bytes - near,
+        }
 
     def __str__(self) -> str:
         text = f"{self.node_local:,} of {counted(self.blocks, 'block')} node-local, {self.rack_local:,} rack-local"
+        if self.bytes is not None:
+            text += (
+                f"; {describe_bytes(self.node_local_bytes or 0)} of {describe_bytes(self.bytes)} node-local"
+            )
         return f"{text}; {self.unmatched:,} matched no node" if self.unmatched else text
 
 

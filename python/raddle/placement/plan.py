@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from raddle._core import placement as core
 from raddle.base.read_only import read_only
 from raddle.base.shown import Tabular
-from raddle.base.units import counted
+from raddle.base.units import counted, describe_bytes
 from raddle.model.blocks import Blocks
 from raddle.model.cluster import Cluster
+from raddle.model.workers import Locality
 from raddle.placement.explanation import Explanation, Reason
 
 
@@ -26,6 +27,7 @@ class PlannedWorker:
         rack: That host's rack.
         site: That host's sub-cluster.
         blocks: The indexes of the blocks that it is to read.
+        bytes: Their length, or None unless that of every block of the plan is known.
     """
 
     index: int
@@ -33,6 +35,7 @@ class PlannedWorker:
     rack: str | None
     site: str | None
     blocks: tuple[int, ...]
+    bytes: int | None = None
 
 
 @read_only
@@ -46,10 +49,14 @@ class Plan(Tabular):
         worker_of: By block, its worker's index. Read-only.
         count: All workers, placed or not.
         unplaced: How many did not fit.
-        node_local: Blocks read on a host that holds a replica: the most that these workers can manage.
+        node_local: Blocks read on a host that holds a replica, or a part of one that is erasure-coded.
         rack_local: Blocks read on a rack that holds a replica, but not on such a host.
         remote: The other blocks, including those of unplaced workers.
         unmatched_blocks: Blocks with no replica on any node of the cluster.
+        bytes: The length of all the blocks. This and the next three are None unless every length is known.
+        node_local_bytes: Bytes read on a host that has them.
+        rack_local_bytes: Bytes read on a rack that has them, but not on such a host.
+        remote_bytes: The other bytes.
     """
 
     def __init__(self, planned: core.Plan, cluster: Cluster, blocks: Blocks | None) -> None:
@@ -59,9 +66,15 @@ class Plan(Tabular):
         self.node_of.flags.writeable = self.worker_of.flags.writeable = False
         self.count = len(self.node_of)
         self.unplaced = int(np.count_nonzero(self.node_of < 0))
-        self.node_local, self.rack_local = planned.node_local(), planned.rack_local()
-        self.remote = len(blocks or ()) - self.node_local - self.rack_local
         self.unmatched_blocks = planned.unmatched_blocks()
+        self.bytes = None if blocks is None else blocks.total_bytes
+        self._locality = near = Locality._of(
+            len(blocks or ()), planned.reach(), self.unmatched_blocks, self.bytes
+        )
+        self.node_local, self.rack_local = near.node_local, near.rack_local
+        self.remote = near.blocks - near.node_local - near.rack_local
+        self.node_local_bytes, self.rack_local_bytes = near.node_local_bytes, near.rack_local_bytes
+        self.remote_bytes = near._figures()["remote_bytes"]
 
     @cached_property
     def hosts(self) -> dict[str, int]:
@@ -82,15 +95,26 @@ class Plan(Tabular):
         places = [(node.host, node.rack, node.site) for node in self.cluster.nodes]
         places.append((None, None, None))  # Where -1 leads.
         nodes: list[int] = self.node_of.tolist()
+        sizes = self._sum_bytes(self.worker_of, self.count)
         return tuple(
-            PlannedWorker(index, *places[node], tuple(blocks[starts[index] : starts[index + 1]]))
+            PlannedWorker(
+                index,
+                *places[node],
+                tuple(blocks[starts[index] : starts[index + 1]]),
+                sizes[index] if sizes else None,
+            )
             for index, node in enumerate(nodes)
         )
 
     @cached_property
     def node_local_bound(self) -> int:
         """No plan for the same request has more node-local blocks. Computed on first use."""
-        return self._core.node_local_bound()
+        return self._core.node_local_bound(False)
+
+    @cached_property
+    def node_local_bytes_bound(self) -> int | None:
+        """No plan for the same request has more node-local bytes. Computed on first use."""
+        return None if self.bytes is None else self._core.node_local_bound(True)
 
     @cached_property
     def node_reasons(self) -> tuple[Reason | None, ...]:
@@ -108,18 +132,33 @@ class Plan(Tabular):
             "count": self.count,
             "hosts": dict(self.hosts),
             "unplaced": self.unplaced,
-            "blocks": len(self.blocks or ()),
-            "node_local": self.node_local,
-            "rack_local": self.rack_local,
-            "remote": self.remote,
+            **self._locality._figures(),
             "node_local_bound": self.node_local_bound,
-            "unmatched_blocks": self.unmatched_blocks,
+            "node_local_bytes_bound": self.node_local_bytes_bound,
             "workers": [
-                {"index": w.index, "host": w.host, "rack": w.rack, "site": w.site, "blocks": list(w.blocks)}
+                {
+                    "index": w.index,
+                    "host": w.host,
+                    "rack": w.rack,
+                    "site": w.site,
+                    "blocks": list(w.blocks),
+                    "bytes": w.bytes,
+                }
                 for w in self.workers
             ],
             "explanation": self.explain().to_dict(),
         }
+
+    def _sum_bytes(self, group_of: NDArray[np.int32], groups: int) -> list[int] | None:
+        """The bytes in each group, given each block's group or -1. None if lengths are not known."""
+        if self.blocks is None or self.bytes is None:
+            return None
+        sums = np.zeros(groups + 1, np.int64)
+        np.add.at(
+            sums, group_of, self.blocks._columns.lengths[: len(group_of)]
+        )  # With no workers it is empty.
+        exact: list[int] = sums[:-1].tolist()
+        return exact
 
     def __repr__(self) -> str:
         workers, hosts = counted(self.count, "worker"), counted(len(self.hosts), "host")
@@ -127,4 +166,8 @@ class Plan(Tabular):
         if self.blocks:
             text += f"; of {counted(len(self.blocks), 'block')}, {self.node_local:,} node-local"
             text += f" and {self.rack_local:,} rack-local"
+        if self.bytes is not None:
+            text += (
+                f"; of {describe_bytes(self.bytes)}, {describe_bytes(self.node_local_bytes or 0)} node-local"
+            )
         return f"<Plan: {text}>"

@@ -7,7 +7,7 @@ from raddle._core import MAX_WORKERS
 from raddle._core import placement as core
 from raddle.base.arguments import require_list, whole_number
 from raddle.base.errors import InputError
-from raddle.inputs.near import as_blocks, joined
+from raddle.inputs.near import joined, to_share
 from raddle.model.blocks import Near
 from raddle.model.cluster import Cluster
 from raddle.model.constraints import Constraint, as_constraint
@@ -26,6 +26,7 @@ def place(
     *,
     size: Resources = DEFAULT_SIZE,
     near: Near | None = None,
+    whole_files: bool = False,
     where: Constraint | str | None = None,
     exclude: Iterable[Host] = (),
     running: Containers = (),
@@ -34,15 +35,17 @@ def place(
 ) -> Plan:
     """Choose hosts for `count` workers, and give each block to one of them.
 
-    Each worker reads at most ceil(blocks / count) blocks. The plan has as many of them as it can on a host
-    with a replica, then on such a rack, and otherwise spreads the workers out. The same arguments always give
-    the same plan. Workers that do not fit are not an error: see `Plan.unplaced` and `Plan.explain`.
+    Workers get even shares: of bytes where the blocks' lengths are known and differ, and otherwise of blocks.
+    The plan has as much as it can on a host with a replica, then on such a rack, and otherwise spreads the
+    workers out. The same arguments always give the same plan.
+    Workers that do not fit are not an error: see `Plan.unplaced` and `Plan.explain`.
 
     Args:
         cluster: The nodes, with what is in use on them. One from YARN also has its queue's limits.
         count: All the workers, including those in `running`.
         size: What one worker takes.
         near: The blocks to read: `Blocks`, a list of host lists, or a file that lists them.
+        whole_files: Whether all blocks of a file go to one worker. Those of a compressed file always do.
         where: A constraint, or its text. Each stage of a fallback is filled before the next is used.
         exclude: Hosts that get no new worker.
         running: Workers that already have a host, and keep it.
@@ -65,7 +68,7 @@ def place(
     request.quotas = cluster._quotas
     notes = [*_exclude(request, cluster, exclude), *cluster._notes]
 
-    blocks = None if near is None else as_blocks(near)
+    blocks = to_share(near, whole_files)
     planned = core.place(cluster._core, request, None if blocks is None else joined(blocks, cluster)._core)
     for note in notes:
         planned.add_note(note)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from raddle.base.arguments import whole_number
 from raddle.base.errors import InputError
-from raddle.base.units import counted
+from raddle.base.units import counted, describe_bytes
 from raddle.display.card import BLUE, ORANGE
 from raddle.driver.application import Application
 from raddle.driver.errors import UnplaceableError, WaitTimeoutError
@@ -36,8 +36,9 @@ def locality(
     where: Constraint | str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the share of blocks that are read on a node that holds them, for each number of workers.
+    """Draw the share of the data that is read on a node that holds it, for each number of workers.
 
+    It is a share of bytes where the blocks' lengths are known, and otherwise of blocks.
     There are three lines: raddle's plan, the bound that no plan exceeds, and Spark's strategy. Spark's
     requests are granted under the same constraint by a simulated Capacity Scheduler, which fills the first
     listed node that calls in, and its workers then get the blocks that suit them best. Up to 500 nodes, that
@@ -64,27 +65,34 @@ def locality(
     if not numbers:
         raise InputError("counts is empty, so there is no locality to plot")
     plans = [place(cluster, count, size=size, near=blocks, where=where) for count in numbers]
+    total = blocks.total_bytes
+    bounds = [plan.node_local_bytes_bound if total else plan.node_local_bound for plan in plans]
     lines = {
-        "no plan does better": ([plan.node_local_bound for plan in plans], "black", "_:"),
-        "raddle": ([plan.node_local for plan in plans], BLUE, "o-"),
+        "no plan does better": (bounds, "black", "_:"),
+        "raddle": ([_node_local(plan) for plan in plans], BLUE, "o-"),
         "Spark's strategy": ([_as_spark(plan, size, blocks, where) for plan in plans], ORANGE, "^--"),
     }
 
     ax = _style.axes(ax, (8, 3.6))
     for order, (label, (local, colour, style)) in enumerate(lines.items()):
-        shares = np.array(local) / len(blocks)
+        shares = np.array(local) / (total or len(blocks))
         ax.plot(numbers, shares, style, color=colour, label=label, clip_on=False, zorder=5 - order)
-    ax.set(xlabel="workers", ylabel="blocks read node-locally", ylim=(0, 1))
+    ax.set(xlabel="workers", ylabel=f"{'bytes' if total else 'blocks'} read node-locally", ylim=(0, 1))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="y", color="#e8e8e8")
-    _style.title(ax, f"{counted(len(blocks), 'block')} on {counted(len(cluster), 'node')}")
+    data = f"{describe_bytes(total)} in " if total else ""
+    _style.title(ax, f"{data}{counted(len(blocks), 'block')} on {counted(len(cluster), 'node')}")
     _style.legend(ax, list(zip(ax.lines[-len(lines) :], lines, strict=True)))
     return ax
 
 
+def _node_local(plan: Plan) -> int:
+    return (plan.node_local_bytes or 0) if plan.bytes else plan.node_local
+
+
 def _as_spark(plan: Plan, size: Resources, blocks: Blocks, where: Constraint | str | None) -> float:
-    """Node-local blocks. They depend on which node calls its manager first, most of all on a small cluster."""
+    """What is node-local. It depends on which node calls its manager first, most of all on a small cluster."""
     cluster, count, reached = plan.cluster, plan.count, []
     for seed in range(_SEEDS if len(cluster) <= _SMALL else 1):
         simulation = Simulation(cluster, seed=seed, trace=False)
@@ -98,6 +106,6 @@ def _as_spark(plan: Plan, size: Resources, blocks: Blocks, where: Constraint | s
         if cluster._quotas:  # A simulated manager does not know the real queue's limits.
             del hosts[count - plan.unplaced :]
         reached.append(
-            place(cluster, count, size=size, near=blocks, running=hosts, exclude=cluster.nodes).node_local
+            _node_local(place(cluster, count, size=size, near=blocks, running=hosts, exclude=cluster.nodes))
         )
     return float(np.mean(reached))

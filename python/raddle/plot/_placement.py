@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from raddle.base.errors import InputError
+from raddle.base.units import describe_bytes
 from raddle.display.card import BLUE, ORANGE, PURPLE, RED, SKY
 from raddle.display.tables import table_of
 from raddle.placement import Plan
@@ -36,7 +37,7 @@ class _Kind(NamedTuple):
 def placement(plan: Plan, *, ax: Axes | None = None) -> Axes:
     """Draw a plan's cluster, a cell for each node and a column for each rack.
 
-    A cell is darker the more replicas its node holds. A circle is its workers, and any other mark is the
+    A cell is darker the more data its node holds. A circle is its workers, and any other mark is the
     reason why it can take no more. Where cells are too small for marks they are coloured instead, and each
     rack's are stacked in the order of the key.
     """
@@ -44,14 +45,23 @@ def placement(plan: Plan, *, ax: Axes | None = None) -> Axes:
         raise InputError(f"plan must be a Plan, as raddle.place returns; got {plan!r:.80}")
     nodes = len(plan.cluster)
     ax = _style.axes(ax, (13, 6) if nodes > 300 else (9, 4.5 if nodes > 20 else 3))
-    _style.title(ax, repr(plan).removeprefix("<Plan: ").removesuffix(">"))
+    _style.title(
+        ax,
+        repr(plan)
+        .removeprefix("<Plan: ")
+        .removesuffix(">")
+        .replace("; of", ";\nof", 1 if plan.bytes is not None else 0),
+    )
     ax.spines[:].set_visible(False)
     ax.set(xticks=[], yticks=[])
     if not nodes:
         return ax
 
     table = table_of(plan)
-    workers, replicas = np.array(table["workers"]), np.array(table.get("replicas", [0] * nodes))
+    workers, replicas = (
+        np.array(table["workers"]),
+        np.array(table.get("stored_bytes" if plan.bytes else "replicas", [0] * nodes)),
+    )
     # A few hot nodes must not leave all the others white.
     darkest = int(np.percentile(replicas[replicas > 0], 98, method="higher")) if replicas.any() else 1
     data = np.minimum(replicas / darkest, 1)
@@ -61,7 +71,8 @@ def placement(plan: Plan, *, ax: Axes | None = None) -> Axes:
     else:
         key = _draw_stacks(ax, plan, workers, data if replicas.any() else data + 0.8)
     if replicas.any():
-        most = f"{darkest:,}{' or more' * bool(replicas.max() > darkest)}"
+        most = describe_bytes(darkest) if plan.bytes else f"{darkest:,}"
+        most += " or more" * bool(replicas.max() > darkest)
         key.append((Patch(color=tuple(_tints(_DATA, np.array([0.12]))[0])), "palest: no replica"))
         key.append((Patch(color=_DATA), f"darkest: {most}"))
     _style.legend(ax, key)

@@ -7,6 +7,7 @@ namespace raddle::allocation {
 void BlockShares::assign(std::vector<WorkerIndex> worker_of) {
   worker_of_ = std::move(worker_of);
   blocks_of_.clear();
+  limit_.reset();
   traded_.reset();
   for (BlockId block = 0; block < std::ssize(worker_of_); ++block)
     blocks_of_[worker_of_[block]].push_back(block);
@@ -19,16 +20,20 @@ void BlockShares::pass_on(WorkerIndex from, WorkerIndex to) {
   if (to != kNoWorker) blocks_of_[to] = std::move(share.mapped());
 }
 
-void BlockShares::trade(std::span<const std::pair<BlockId, BlockId>> pairs) {
-  std::set<WorkerIndex> traders;
-  for (const auto& [one, other] : pairs) {
-    std::swap(worker_of_[one], worker_of_[other]);
-    if (traded_) traded_->insert(traded_->end(), {one, other});
-    for (const BlockId block : {one, other})
-      blocks_of_[*traders.insert(worker_of_[block]).first].push_back(block);
+void BlockShares::move(std::span<const Move> moves) {
+  std::set<WorkerIndex> givers;
+  for (const auto& [block, to] : moves) {
+    givers.insert(std::exchange(worker_of_[block], to));
+    blocks_of_[to].push_back(block);
+    if (traded_) traded_->push_back(block);
   }
-  for (const WorkerIndex worker : traders)
+  for (const WorkerIndex worker : givers)
     std::erase_if(blocks_of_[worker], [&](BlockId block) { return worker_of_[block] != worker; });
+}
+
+std::int64_t BlockShares::limit(const Pieces& pieces, std::int32_t workers) {
+  if (!limit_) limit_ = pieces.limit_for(workers).most;
+  return *limit_;
 }
 
 void BlockShares::take_changes(bool all, SavedGroup& saved) {

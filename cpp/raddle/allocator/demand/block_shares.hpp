@@ -13,14 +13,20 @@ namespace raddle::allocation {
 /// Owns which worker each of a group's blocks is for.
 class BlockShares {
  public:
+  /// A block, and the worker that gets it.
+  using Move = std::pair<BlockId, WorkerIndex>;
+
   /// Replaces all shares. An empty list leaves the blocks unshared.
   void assign(std::vector<WorkerIndex> worker_of);
 
   /// `to` may be kNoWorker.
   void pass_on(WorkerIndex from, WorkerIndex to);
 
-  /// The two blocks of each pair change workers.
-  void trade(std::span<const std::pair<BlockId, BlockId>> pairs);
+  /// No block may move twice, or to the worker that has it.
+  void move(std::span<const Move> moves);
+
+  /// The most that a share of the blocks' pieces may weigh. It is worked out once for each `assign`.
+  std::int64_t limit(const Pieces& pieces, std::int32_t workers);
 
   /// Adds `all` the shares to `saved`, or the blocks that have changed workers since the last call.
   void take_changes(bool all, SavedGroup& saved);
@@ -33,6 +39,7 @@ class BlockShares {
  private:
   std::vector<WorkerIndex> worker_of_;
   std::unordered_map<WorkerIndex, std::vector<BlockId>> blocks_of_;
+  std::optional<std::int64_t> limit_;
   std::optional<std::vector<BlockId>> traded_;  // Since they were saved. None if they never were.
 };
 

@@ -41,7 +41,7 @@ struct Demand {
   bool has_warned_of_locality = false;
   bool has_warned_of_preferences = false;
   NodeSet suspects;  ///< The nodes of its failures, as its asks were last shaped.
-  std::map<WorkerIndex, Locality>
+  std::map<WorkerIndex, Reach>
       reached;  ///< Of a job's workers, at their launch. Nodes may be forgotten later.
 
   /// By node, its blocks, which leave once their worker has succeeded. They hold for one layout of the

@@ -17,26 +17,29 @@ constexpr std::size_t kMostCohorts = 16;
 /// Nodes that look free and are not granted in this time are out of the queue's reach.
 constexpr Duration kAvoidFreelyFor = std::chrono::seconds(30);
 
-/// The distinct places in `votes`, the most often named first. Each worker breaks ties its own way, or all
+/// A node or a rack, and how much it is wished for.
+using Vote = std::pair<std::int32_t, std::int64_t>;
+
+/// The distinct places in `votes`, the most wished for first. Each worker breaks ties its own way, or all
 /// would wish for the same few.
-std::vector<std::int32_t> by_popularity(std::vector<std::int32_t> votes, WorkerIndex worker) {
+std::vector<std::int32_t> by_popularity(std::vector<Vote> votes, WorkerIndex worker) {
   struct Tally {
-    std::int32_t negated_votes;
+    std::int64_t negated_votes;
     std::uint64_t lot;
     std::int32_t place;
   };
   std::ranges::sort(votes);
   std::vector<Tally> tallies;
-  for (const auto place : votes) {
+  for (const auto& [place, weight] : votes) {
     if (tallies.empty() || tallies.back().place != place)
       tallies.push_back({0, Random(static_cast<std::uint64_t>(worker * kMaxNodes + place)).next(), place});
-    --tallies.back().negated_votes;
+    tallies.back().negated_votes -= weight;
   }
   std::ranges::sort(tallies, {},
                     [](const Tally& tally) { return std::pair(tally.negated_votes, tally.lot); });
-  votes.clear();
-  for (const Tally& tally : tallies) votes.push_back(tally.place);
-  return votes;
+  std::vector<std::int32_t> places;
+  for (const Tally& tally : tallies) places.push_back(tally.place);
+  return places;
 }
 
 bool may_go_to(const Demand& demand, const Cohort& cohort, const Openings& openings, NodeId node) {
@@ -46,14 +49,17 @@ bool may_go_to(const Demand& demand, const Cohort& cohort, const Openings& openi
 /// The hosts of the worker's data that it may go to, best first.
 std::vector<NodeId> data_hosts(const Demand& demand, WorkerIndex worker, const Cohort& cohort,
                                const Openings& openings) {
-  std::vector<NodeId> votes;
+  std::vector<Vote> votes;
   if (const ReplicaIndex* replicas = demand.needs.replicas()) {
-    for (const BlockId block : demand.shares.of(worker))
-      std::ranges::copy(replicas->nodes_of(block), std::back_inserter(votes));
+    for (const BlockId block : demand.shares.of(worker)) {
+      for (const NodeId node : replicas->nodes_of(block))
+        votes.emplace_back(node, replicas->pull_of(block, node));
+    }
   } else if (const NodeId host = demand.waiting.at(worker).host; demand.has_data_on(host, worker)) {
-    votes.push_back(host);
+    votes.emplace_back(host, 1);
   }
-  std::erase_if(votes, [&](NodeId node) {
+  std::erase_if(votes, [&](const Vote& vote) {
+    const NodeId node = vote.first;
     return !may_go_to(demand, cohort, openings, node) || !openings.is_worth_waiting_for(node);
   });
   auto hosts = by_popularity(std::move(votes), worker);
@@ -64,12 +70,13 @@ std::vector<NodeId> data_hosts(const Demand& demand, WorkerIndex worker, const C
 /// The racks of the worker's data in which it may go somewhere, best first.
 std::vector<RackId> data_racks(const Demand& demand, WorkerIndex worker, const Cohort& cohort,
                                const Openings& openings) {
-  std::vector<RackId> votes;
+  std::vector<Vote> votes;
   if (const ReplicaIndex* replicas = demand.needs.replicas()) {
     for (const BlockId block : demand.shares.of(worker))
-      replicas->for_each_rack(block, [&](RackId rack) { votes.push_back(rack); });
+      replicas->for_each_rack(block,
+                              [&](RackId rack) { votes.emplace_back(rack, replicas->pull_of(block)); });
   } else if (const NodeId host = demand.waiting.at(worker).host; demand.has_data_on(host, worker)) {
-    votes.push_back(demand.cluster().rack_of(host));
+    votes.emplace_back(demand.cluster().rack_of(host), 1);
   }
   std::vector<RackId> racks;
   for (const RackId rack : by_popularity(std::move(votes), worker)) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "raddle/allocator/demand/rules.hpp"
+#include "raddle/allocator/demand/trades.hpp"
 
 namespace raddle::allocation {
 namespace {
@@ -44,13 +45,14 @@ std::vector<BlockId> off_plan_blocks(Demand& demand, NodeId node) {
   return found;
 }
 
-/// Of the workers that have left their planned host, the one with most blocks on the node.
-std::optional<WorkerIndex> with_most_blocks_on(Demand& demand, NodeId node, const TagCounts& tags) {
-  std::map<WorkerIndex, std::int32_t> local_blocks;
-  for (const BlockId block : off_plan_blocks(demand, node)) ++local_blocks[demand.shares.worker_of()[block]];
+/// Of the workers that have left their planned host, the one with most data on the node.
+std::optional<WorkerIndex> with_most_data_on(Demand& demand, NodeId node, const TagCounts& tags) {
+  std::map<WorkerIndex, std::int64_t> local;
+  for (const BlockId block : off_plan_blocks(demand, node))
+    local[demand.shares.worker_of()[block]] += demand.needs.replicas()->pull_of(block, node);
   std::optional<WorkerIndex> best;
-  std::int32_t most = 0;
-  for (const auto& [worker, count] : local_blocks) {
+  std::int64_t most = 0;
+  for (const auto& [worker, count] : local) {
     if (count <= most || !admits(demand, demand.waiting.at(worker).cohort.value(), node, tags)) continue;
     best = worker;
     most = count;
@@ -85,7 +87,7 @@ std::optional<WorkerIndex> best_suited(Demand& demand, const Offer& offer, const
       if (admits(demand, waiting.at(worker).cohort.value(), node, tags)) return worker;
     }
   }
-  if (const auto worker = with_most_blocks_on(demand, node, tags)) return worker;
+  if (const auto worker = with_most_data_on(demand, node, tags)) return worker;
 
   const auto asker = offer.asked_for ? waiting.cohorts().find(*offer.asked_for) : waiting.cohorts().end();
   if (asker != waiting.cohorts().end() && admits(demand, asker->first, node, tags))
@@ -121,22 +123,21 @@ std::optional<WorkerIndex> in_place_of_leavers(Demand& demand, const Offer& offe
 /// its blocks from its first launch on.
 void trade_blocks(Demand& demand, WorkerIndex worker, NodeId node) {
   if (demand.worker(worker).attempts > 0) return;
-  const auto own = demand.shares.of(worker);
-  const auto is_remote = [&](BlockId block) { return !demand.needs.replicas()->on_node(block, node); };
-  auto remote = std::ranges::find_if(own, is_remote);
-  if (remote == own.end()) return;
-  std::vector<std::pair<BlockId, BlockId>> pairs;
-  for (const BlockId block : off_plan_blocks(demand, node)) {
+  const ReplicaIndex* replicas = demand.needs.replicas();
+  const auto is_local = [&](BlockId block) {
+    return replicas->on_node(block, node) &&
+           replicas->bytes_on_holder(block, node) == replicas->blocks().length(block);
+  };
+  if (std::ranges::all_of(demand.shares.of(worker), is_local)) return;
+  auto offered = off_plan_blocks(demand, node);
+  std::erase_if(offered, [&](BlockId block) {
     const WorkerIndex partner = demand.shares.worker_of()[block];
     const Wait& wait = demand.waiting.at(partner);
     // One that waits for a fallback's host has yet to try its plan, so it trades only with others off theirs.
     const bool keeps_plan = !wait.rung && wait.host != kNoNode && !demand.waiting.at(worker).is_off_plan();
-    if (partner == worker || demand.worker(partner).attempts > 0 || keeps_plan) continue;
-    pairs.emplace_back(block, *remote);
-    remote = std::find_if(std::next(remote), own.end(), is_remote);
-    if (remote == own.end()) break;
-  }
-  demand.shares.trade(pairs);
+    return partner == worker || demand.worker(partner).attempts > 0 || keeps_plan;
+  });
+  demand.shares.move(trades_for(worker, node, offered, *replicas, demand.shares, demand.group.target()));
 }
 
 }  // namespace

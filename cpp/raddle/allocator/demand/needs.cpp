@@ -127,16 +127,10 @@ bool Needs::has_data_on(NodeId node, std::span<const BlockId> blocks) const {
   return std::ranges::any_of(blocks, [&](BlockId block) { return index->on_node(block, node); });
 }
 
-Locality Needs::locality_at(NodeId node, std::span<const BlockId> blocks) const {
-  Locality reached;
+Reach Needs::locality_at(NodeId node, std::span<const BlockId> blocks) const {
+  Reach reached;
   const ReplicaIndex* index = replicas();
-  for (const BlockId block : blocks) {
-    if (index->on_node(block, node)) {
-      ++reached.node_local;
-    } else if (index->in_rack(block, nodes_.cluster().rack_of(node))) {
-      ++reached.rack_local;
-    }
-  }
+  for (const BlockId block : blocks) reached += index->reach(block, node);
   return reached;
 }
 

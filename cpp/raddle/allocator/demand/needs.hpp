@@ -68,8 +68,8 @@ class Needs {
   /// Whether one of `blocks` is on the node; in a group without blocks, any of its tasks.
   [[nodiscard]] bool has_data_on(NodeId node, std::span<const BlockId> blocks) const;
 
-  /// How near a worker on the node is to `blocks`. It fills in node_local and rack_local.
-  [[nodiscard]] Locality locality_at(NodeId node, std::span<const BlockId> blocks) const;
+  /// How near a worker on the node is to `blocks`.
+  [[nodiscard]] Reach locality_at(NodeId node, std::span<const BlockId> blocks) const;
 
  private:
   void compile() const;

@@ -8,6 +8,7 @@
 #include "raddle/allocator/demand/rules.hpp"
 #include "raddle/constraint/group_terms.hpp"
 #include "raddle/constraint/unmet.hpp"
+#include "raddle/placement/dealing.hpp"
 
 namespace raddle::allocation {
 namespace {
@@ -47,7 +48,7 @@ void plan_blocks(Demand& demand, const ReplicaIndex& replicas, const Openings& o
         "{} of {}'s {} blocks have no replica on any node of the cluster, so they cannot be node-local",
         unmatched, name, replicas.block_count());
   }
-  demand.context.logger->debug("planned {}: {} of {} blocks node-local", name, planned.node_local,
+  demand.context.logger->debug("planned {}: {} of {} blocks node-local", name, planned.reach.node_local,
                                replicas.block_count());
 
   for (WorkerIndex& worker : planned.worker_of) worker = members[worker]->index;
@@ -62,10 +63,10 @@ void plan_blocks(Demand& demand, const ReplicaIndex& replicas, const Openings& o
 }
 
 /// Spark plans nothing: its tasks find their executors later, as blocks here do when a grant comes.
-void deal_blocks(Demand& demand, std::int32_t blocks) {
+void deal_blocks(Demand& demand, const Blocks& blocks) {
   const auto members = members_in_plan_order(demand);
-  std::vector<WorkerIndex> worker_of(blocks);
-  for (BlockId block = 0; block < blocks; ++block) worker_of[block] = members[block % members.size()]->index;
+  auto worker_of = deal_evenly(blocks, static_cast<std::int32_t>(members.size()));
+  for (WorkerIndex& worker : worker_of) worker = members[worker]->index;
   demand.shares.assign(std::move(worker_of));
 }
 
@@ -277,8 +278,12 @@ void plan(Demand& demand, const Openings& openings) {
         demand.group.spec().name);
   }
   const ReplicaIndex* replicas = afresh ? needs.replicas() : nullptr;
+  if (replicas != nullptr && demand.group.is_job() && demand.shares.worker_of().empty()) {
+    if (const auto idle = idle_workers_note(replicas->blocks(), demand.group.target()))
+      demand.context.logger->warn("in {}, {}", demand.group.spec().name, *idle);
+  }
   if (demand.policy().strategy == Strategy::kSpark) {
-    if (replicas != nullptr) deal_blocks(demand, replicas->block_count());
+    if (replicas != nullptr) deal_blocks(demand, replicas->blocks());
     return;
   }
   if (replicas != nullptr) {

@@ -143,7 +143,9 @@ Locality locality_reached(const Demand& demand) {
   const Group& group = demand.group;
   const ReplicaIndex* replicas = demand.needs.replicas();
   if (replicas == nullptr) return {};
-  Locality reached{.blocks = replicas->block_count(), .unmatched = replicas->unmatched_blocks()};
+  Locality reached{.blocks = replicas->block_count(),
+                   .unmatched = replicas->unmatched_blocks(),
+                   .bytes = replicas->blocks().total_bytes()};
   std::vector<const Container*> placed;
   for (const auto& [index, worker] : group.workers()) {
     if (worker.container && group.is_member(index)) placed.push_back(worker.container.get());
@@ -156,22 +158,19 @@ Locality locality_reached(const Demand& demand) {
                         .locality = replicas,
                         .tags = demand.needs.overlay()};
     for (const Container* container : placed) request.running.push_back(container->node());
-    const Plan best = place(demand.cluster(), request);
-    return {reached.blocks, best.node_local, best.rack_local, reached.unmatched};
+    reached.reach = place(demand.cluster(), request).reach;
+    return reached;
   }
   const auto count = [&](const Attempt& attempt) {
-    Locality there;
     if (const auto known = demand.reached.find(attempt.index); known != demand.reached.end()) {
-      there = known->second;
+      reached.reach += known->second;
     } else if (const auto node = demand.cluster().find(attempt.site, attempt.host)) {  // An earlier driver's.
-      there = demand.needs.locality_at(*node, demand.shares.of(attempt.index));
+      reached.reach += demand.needs.locality_at(*node, demand.shares.of(attempt.index));
     }
-    reached.node_local += there.node_local;
-    reached.rack_local += there.rack_local;
   };
   for (const auto& [_, attempt] : group.succeeded()) count(attempt);
   for (const Container* container : placed) count(container->attempt());
-  reached.unmatched = std::min(reached.unmatched, reached.blocks - reached.node_local);
+  reached.unmatched = std::min(reached.unmatched, reached.blocks - reached.reach.node_local);
   return reached;
 }
 
