@@ -1,6 +1,7 @@
 """An attempt's own place in its job's output folder."""
 
 import atexit
+import gc
 import io
 import os
 import sys
@@ -20,7 +21,8 @@ _unclosed: list[BinaryIO] = []
 def open_output(name: str) -> BinaryIO:
     """Open a new binary file, which appears in the job's ``output=`` as `name` if this attempt succeeds.
 
-    `name` may have folders, as in ``day=1/counts.csv``. A file that is left open is closed when Python exits.
+    `name` may have folders, as in ``day=1/counts.csv``. A file that is left open is closed when Python exits,
+    after any text, gzip or Parquet writer around it.
     """
     if not (folder := os.environ.get(OUTPUT_VARIABLE)):
         raise WorkerError("this process has no output folder: run it in a job that has output= or --output")
@@ -85,9 +87,28 @@ class _HdfsFile(io.RawIOBase):
 def _close_all(process: int) -> None:
     """Python would hide a failure to write the last bytes, and the attempt would succeed without them."""
     try:
-        for file in _unclosed if os.getpid() == process else ():
-            file.close()
+        if os.getpid() == process:
+            _close_from_outside([file for file in _unclosed if not file.closed], set())
     except Exception:
         traceback.print_exc()
         sys.stderr.flush()
         os._exit(1)
+
+
+def _close_from_outside(files: list[Any], seen: set[int]) -> None:
+    """Close the writers that hold these files first, since they may still have bytes for them."""
+    if not files:
+        return
+    seen.update(map(id, files))
+    holders = gc.get_referrers(*files)
+    holders += gc.get_referrers(*(each for each in holders if isinstance(each, dict)))  # As attributes.
+    writers = {id(each): each for each in holders if id(each) not in seen and _closes_itself(type(each))}
+    _close_from_outside(list(writers.values()), seen)
+    for file in files:
+        file.close()
+
+
+def _closes_itself(kind: type) -> bool:
+    """Whether Python is about to close such an object anyway. gzip's inner stream holds its owner, and is not one."""
+    is_writer = all(hasattr(kind, name) for name in ("__del__", "__exit__", "close"))
+    return is_writer and kind.__name__ != "_WriteBufferStream"
