@@ -7,6 +7,7 @@ import lzma
 import os
 import random
 import re
+import tarfile
 import tracemalloc
 import zipfile
 import zlib
@@ -220,3 +221,12 @@ def test_a_worker_with_nothing_to_open_is_told_why(monkeypatch):
         worker.lines()
     with pytest.raises(WorkerError, match="does not give its file's URL"):
         worker.lines([Block(0, "/from/fsck", 0, 5, ())])
+
+
+@pytest.mark.parametrize("name", ["logs.tar", "logs.tar.gz"])
+def test_a_tar_archives_headers_are_not_taken_for_lines(tmp_path, name):
+    (tmp_path / "a.log").write_text("one\n")
+    with tarfile.open(tmp_path / name, "w:gz" if name.endswith(".gz") else "w") as archive:
+        archive.add(tmp_path / "a.log", "a.log")
+    with pytest.raises(WorkerError, match="is a tar archive"):
+        list(worker.lines(whole(tmp_path / name)))

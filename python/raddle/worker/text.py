@@ -17,6 +17,7 @@ _SPLIT_BYTES = (
     2**16
 )  # Their lines stay in the cache, and malloc keeps such buffers instead of unmapping them.
 _LONG_LINE = 500
+_TAR_MARKS = b"ustar\x0000", b"ustar  \x00"  # POSIX's and GNU's.
 
 
 def lines(
@@ -48,7 +49,10 @@ def lines(
         with opened(url, listed) as source:
             try:
                 for is_start, chunks in _runs(url, source, ranges):
-                    lists = _split(chunks, codecs.getincrementaldecoder(encoding)(errors), is_start=is_start)
+                    decoder = codecs.getincrementaldecoder(encoding)(errors)
+                    lists = _split(
+                        _unless_tar(url, chunks) if is_start else chunks, decoder, is_start=is_start
+                    )
                     if is_start and skip_header:
                         yield next(lists, [])[1:]
                     yield from lists
@@ -72,6 +76,14 @@ def _runs(url: str, source: Source, ranges: Ranges) -> Iterator[tuple[bool, Iter
         end = int(min(end, source.size))
         if (first := _line_start(source, begin, end)) < end:
             yield first == 0, _between(source, first, _line_start(source, end, source.size), step)
+
+
+def _unless_tar(url: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A tar archive's headers are valid text, and would come as parts of lines."""
+    first = next(chunks, b"")
+    if first[257:265] in _TAR_MARKS:
+        raise WorkerError(f"{url} is a tar archive: unpack it, or put its files in a .zip")
+    return chain([first], chunks)
 
 
 def _line_start(source: Source, offset: int, limit: int) -> int:
