@@ -27,6 +27,7 @@ def _scripts(tmp_path, monkeypatch):
         ("python3 -um jobs.a run.sh", "python3 -um jobs.a run.sh", []),
         ("python -c pass", "python -c pass", []),
         ("bash -o pipefail plain.sh", "bash -o pipefail ./plain.sh", ["plain.sh"]),
+        ("bash -euo pipefail plain.sh", "bash -euo pipefail ./plain.sh", ["plain.sh"]),
         ("sh -ec true", "sh -ec true", []),
         ("./run.sh", "./run.sh", ["run.sh"]),
         ("python /on/the/nodes.py", "python /on/the/nodes.py", []),
@@ -34,13 +35,27 @@ def _scripts(tmp_path, monkeypatch):
     ],
 )
 def test_the_script_is_shipped_and_no_other_argument(given, inside, shipped):
-    words, files = _with_script(given.split(), {})
+    words, files = _with_script(given.split(), {}, "env")
     assert (" ".join(words), list(files)) == (inside, shipped)
+
+
+@pytest.mark.parametrize(
+    ("given", "inside"),
+    [
+        ("env/bin/python jobs/a.py", "python ./a.py"),
+        ("{here}/env/bin/python3 jobs/a.py", "python3 ./a.py"),
+        ("env/bin/tool.py go", "tool.py go"),
+    ],
+)
+def test_a_program_of_the_shipped_environment_goes_by_its_name(given, inside, monkeypatch):
+    venvs.write(Path("env"), {"bin/tool.py": ""})
+    monkeypatch.setattr("raddle.driver.submitted.submit.hand_over", lambda _on, process, *_: process.command)
+    assert raddle.submit(given.format(here=Path.cwd()).split(), environment="env") == tuple(inside.split())
 
 
 def test_a_script_in_a_shipped_folder_stays_there():
     files = {"jobs": str(Path("jobs").absolute())}
-    assert _with_script(["python", "jobs/a.py"], files) == (("python", "jobs/a.py"), files)
+    assert _with_script(["python", "jobs/a.py"], files, "env") == (("python", "jobs/a.py"), files)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +64,7 @@ def test_a_script_in_a_shipped_folder_stays_there():
         ("submit", "give the driver's command"),
         ("submit -- ./plain.sh", "not executable"),
         ("submit -- run.sh", "not a program on PATH"),
+        ("submit -- other/bin/python jobs/a.py", "other/bin/python would not be in the driver's container"),
         ("submit --driver-memory 0m -- true", "more than 0"),
         ("submit --environment bare -- true", "lacks raddle and hdfs_native"),
         ("run -n 1 --detach -- true", "--detach needs one real cluster"),

@@ -101,7 +101,7 @@ def with_shipped_files(spec: LaunchSpec, submission: Submission) -> LaunchSpec:
     if submission.environment is not None:
         enter, path = entering(submission.environment, is_pex=_is_pex(submission.environment))
         script += enter
-        program = _in_environment(command[0], submission.environment)
+        program = in_environment(command[0], submission.environment)
         command = (path, "python" * (program in ("python", "python3", sys.executable)), program, *command[1:])
     if not script:
         return spec
@@ -110,7 +110,7 @@ def with_shipped_files(spec: LaunchSpec, submission: Submission) -> LaunchSpec:
     )
 
 
-def _in_environment(program: str, environment: str) -> str:
+def in_environment(program: str, environment: str) -> str:
     """A program in the bin/ of a shipped folder goes by its name, since that path is only on this machine."""
     is_in_bin = "/" in program and os.path.realpath(Path(program).parent) == os.path.realpath(
         f"{environment}/bin"

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from raddle.backend.launch import LaunchSpec
 from raddle.backend.manager import Files, Source, Submission
+from raddle.backend.shipping import in_environment
 from raddle.base.errors import InputError
 from raddle.driver.definition import Command, process_of
 from raddle.model.constraints import Constraint, as_constraint
@@ -19,7 +20,6 @@ DRIVER_SIZE = Resources(cores=1, memory="2g")
 
 _PYTHON = re.compile(r"python(3(\.[0-9]+)?)?")
 _SHELLS = "sh", "bash"
-_TAKE_A_VALUE = "-W", "-X", "-o", "-O"
 
 
 def submit(
@@ -63,7 +63,7 @@ def submit(
     given = Submission.checked(
         "driver" if name is None else name, queue, tags, None, files, environment, file_systems, viewers
     )
-    words, script = _with_script(process.command, given.files)
+    words, script = _with_script(process.command, given.files, str(given.environment))
     if name is None:
         given = replace(
             given, name=os.fsencode(next(iter(script), Path(words[0]).name)).decode(errors="replace")
@@ -115,11 +115,19 @@ def _check_holds_raddle(environment: str) -> None:
         )
 
 
-def _with_script(command: Sequence[str], files: Mapping[str, str]) -> tuple[tuple[str, ...], dict[str, str]]:
+def _with_script(
+    command: Sequence[str], files: Mapping[str, str], environment: str
+) -> tuple[tuple[str, ...], dict[str, str]]:
     """The command as it is to run in the container, and its script by name, if it has one at the top there."""
     words = list(command)
-    if words[0] == sys.executable:
-        words[0] = "python"
+    words[0] = "python" if words[0] == sys.executable else in_environment(words[0], environment)
+    if _is_interpreter(words[0]):
+        if "/" in words[0] and PurePosixPath(words[0]).parts[0] not in ("/", *files):
+            raise InputError(
+                f"{words[0]} would not be in the driver's container: name its folder as the environment"
+            )
+    elif words[0] != command[0]:  # The environment brings it.
+        return tuple(words), {}
     if (position := _script_position(words)) is None:
         return tuple(words), {}
     path, first = Path(words[position]), next(iter(PurePosixPath(words[position]).parts), "")
@@ -138,14 +146,20 @@ def _with_script(command: Sequence[str], files: Mapping[str, str]) -> tuple[tupl
     return tuple(words), {path.name: source}
 
 
+def _is_interpreter(program: str) -> bool:
+    name = Path(program).name
+    return bool(_PYTHON.fullmatch(name)) or name in _SHELLS
+
+
 def _script_position(words: Sequence[str]) -> int | None:
     program = Path(words[0]).name
-    if not (_PYTHON.fullmatch(program) or program in _SHELLS):
+    if not _is_interpreter(program):
         if "/" not in words[0] and words[0].endswith((".py", ".sh")):
             raise InputError(
                 f"{words[0]} is not a program on PATH: name its interpreter, or write ./{words[0]}"
             )
         return 0 if "/" in words[0] and not words[0].startswith("/") else None
+    takes_a_value = r"-[A-Za-z]*[oO]" if program in _SHELLS else r"-[bBdEiIOPqsSuv]*[WX]"
     is_value = False
     for position, word in enumerate(words[1:], 1):
         if not is_value and not word.startswith("-"):
@@ -154,5 +168,5 @@ def _script_position(words: Sequence[str]) -> int | None:
             r"-[A-Za-z]*c$" if program in _SHELLS else r"-[bBdEiIOPqsSuv]*[cm]", word
         ):
             return None
-        is_value = not is_value and word in _TAKE_A_VALUE and (word != "-O" or program in _SHELLS)
+        is_value = not is_value and bool(re.fullmatch(takes_a_value, word))
     return None
