@@ -154,3 +154,14 @@ def test_input_that_goes_on_without_data_is_refused(read, start, tmp_path, monke
     (tmp_path / "endless").write_text(start + "\n" * 200)
     with pytest.raises(InputError, match="line 102: the last 100 lines hold no data"):
         read(tmp_path / "endless")
+
+
+@pytest.mark.parametrize("name", ["logs", "logs/*.txt", "logs/a.gz", "logs/a.parquet"])
+def test_data_that_is_named_with_no_scheme_is_told_its_url(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "logs").mkdir()
+    for each in "a.gz", "a.parquet", "a.txt":
+        (tmp_path / "logs" / each).write_bytes(b"\x1f\x8b")
+    with pytest.raises(InputError) as refusal:
+        as_blocks(name)
+    assert f"file://{tmp_path}/{name}" in str(refusal.value)
