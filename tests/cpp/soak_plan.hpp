@@ -3,6 +3,7 @@
 // Draws a soak's cluster, groups and faults from a seed. The first site always recovers, and has room for
 // every target, so whatever else happens the targets can be met in the end.
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -192,6 +193,9 @@ class Planner {
     if (group.spec.visible_tags || rules.apart_from >= 0 || !rules.label.empty()) return;
     std::vector<Constraint> parts{group.spec.constraint};
     const bool is_capped = rules.per_node < kUnlimited || rules.per_rack < kUnlimited;
+    // While the first site is silent, a group may settle for good in one whose queue cannot hold it.
+    const bool has_short_queue = std::ranges::any_of(
+        plan_.world.sites, [](const sim::SiteSettings& site) { return !site.manager.queue_limit.empty(); });
     const int kind = for_scopes_.below(4);
     if (kind == 0 && !is_capped && !tight_) {
       parts.push_back(max_per(Scope("zone"), rules.per_zone = 1 + for_scopes_.below(3)));
@@ -200,7 +204,7 @@ class Planner {
       rules.spreads_over_zones = true;
       parts.push_back(spread_over(Scope("zone")));
       group.most = tight_ ? 1 : std::min(group.most, 2 * std::min(rules.per_node, 4));
-    } else if (kind == 2 && !is_capped && !tight_) {
+    } else if (kind == 2 && !is_capped && !tight_ && !has_short_queue) {
       rules.same = Scope(for_scopes_.chance(0.5) ? "rack" : "zone");
       parts.push_back(in_same(*rules.same));
     }

@@ -579,8 +579,10 @@ class Soak final : public sim::Workload {
     }
   }
 
-  /// A spread is owed only if no zone was ever without a node that could be used.
+  /// A spread is owed only if no zone was ever without a node that could be used, as one is before a
+  /// fallback.
   void check_spread(GroupId group) const {
+    if (plan_.groups[group].spec.constraint.has_fallback()) return;
     if (!plan_.groups[group].rules.spreads_over_zones || may_be_uneven_.contains(group)) return;
     auto counts = staying_by(Scope("zone"), group);
     require(std::abs(counts[{0, "a"}] - counts[{0, "b"}]) <= 1, "left uneven", plan_.groups[group].spec.name);
@@ -590,7 +592,7 @@ class Soak final : public sim::Workload {
   void note_lacking_zones() {
     for (GroupId group = 0; group < groups(); ++group) {
       const Rules& rules = plan_.groups[group].rules;
-      if (!rules.spreads_over_zones || allocator_.status(group).pending == 0) continue;
+      if (!rules.spreads_over_zones || allocator_.status(group).asked == 0) continue;
       std::set<std::string> zones;
       for (const Node& node : allocator_.cluster().nodes()) {
         const Place host{0, node.host};
