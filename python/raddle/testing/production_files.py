@@ -55,8 +55,13 @@ class ProductionDeployment(Deployment):
         return Path(DISKS[0])
 
     def _leniency(self) -> Settings:
+        # Preemption leaves the queues a hundredth of their guarantees, which must not shrink their users' limits.
+        shrunk = [queue for queue in self.options.queues if self.options.preemption]
+        limits: Settings = {
+            f"yarn.scheduler.capacity.root.{queue}.user-limit-factor": 100 for queue in shrunk
+        }
         # How full this machine's disk is says nothing about a site.
-        return {"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100}
+        return limits | {"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100}
 
     def _layout(self) -> Settings:
         def on_disks(folder: str) -> str:
