@@ -18,3 +18,4 @@ def test_the_example_gets_the_exact_answer_though_a_worker_fails(tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("A plain count of the same files agrees on every word.\n")
     assert done.stderr.count("failing on purpose") == 1
+    assert "node-local" not in done.stderr

@@ -42,8 +42,9 @@ void plan_blocks(Demand& demand, const ReplicaIndex& replicas, const Openings& o
   }
   Plan planned = openings.place(request);
   const std::string& name = demand.group.spec().name;
+  const bool has_hosts = !replicas.blocks().locations().empty();  // A driver's own files have none.
   if (const auto unmatched = replicas.unmatched_blocks();
-      unmatched > 0 && !std::exchange(demand.has_warned_of_locality, true)) {
+      has_hosts && unmatched > 0 && !std::exchange(demand.has_warned_of_locality, true)) {
     demand.context.logger->warn(
         "{} of {}'s {} blocks have no replica on any node of the cluster, so they cannot be node-local",
         unmatched, name, replicas.block_count());
