@@ -123,7 +123,34 @@ class Improver {
     packing_.bring_nearer(piece, kChainDepth, tolerance(holders.front().amount, kPieceHeat));
   }
 
+  /// A piece that may not be loose seldom finds room elsewhere, so it takes its worker along to another node,
+  /// even a full one. Returns false if the worker drawn has no such piece.
+  bool exchange_nodes() {
+    const auto one = random_.below(packing_.worker_count());
+    const auto own = packing_.pieces_of(one);
+    const NodeId from = packing_.node_of(one);
+    if (own.empty() || from == kNoNode) return false;
+    const PieceId piece = own[random_.below(own.size())];
+    const auto holders = packing_.holdings().of(piece);
+    if (packing_.may_be_loose(piece) || holders.empty()) return false;
+    const NodeId to = holders[random_.below(holders.size())].id;
+    const auto there = packing_.workers_on(to);
+    if (to == from || there.empty()) return false;
+
+    const auto other = there[random_.below(there.size())];
+    const auto start = packing_.mark();
+    const auto needed = packing_.local() - tolerance(packing_.local() / std::ssize(movable_), kWorkerHeat);
+    packing_.withdraw(one);
+    packing_.withdraw(other);
+    packing_.relocate(one, to);
+    packing_.relocate(other, from);
+    for (const auto worker : {one, other}) packing_.fill(worker);
+    if (packing_.local() < needed) packing_.undo(start);
+    return true;
+  }
+
   void move_a_worker() {
+    if (exchange_nodes()) return;
     const auto worker = cheap_worker();
     const NodeId from = packing_.node_of(worker);
     if (!draft_->can_remove(from)) return;
