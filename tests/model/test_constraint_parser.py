@@ -92,6 +92,7 @@ def test_ordinary_typing_is_read_as_meant(typed, clean):
 
 # The error must point at the character after the ▸.
 REFUSED = [
+    ("▸in,host,zk", "the scope of one host is node"),
     ("▸", "found the end"),
     ("and(a=1:b=2▸", "or '\\)'"),
     ("and(a=1:▸bogus)", "expected a constraint"),

@@ -56,6 +56,8 @@ void check(const ConstraintTerm& term) {
   if (term.scope.is_attribute()) {
     require(!term.scope.name().empty(), "a scope is node, rack or an attribute's name, and is not empty");
     require(term.scope.name() != kPartitionKey, "labels cannot be a scope");
+    require(lowered(term.scope.name()) != "host",
+            "the scope of one host is node; an attribute named host is the scope rm.yarn.io/host");
   }
   switch (term.kind) {
     case kAnd:
