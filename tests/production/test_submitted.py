@@ -11,12 +11,13 @@ from yarn.driving import eventually
 pytestmark = pytest.mark.yarn
 
 DRIVER = """\
-import sys, raddle
+import os, sys, time, raddle
 with raddle.Application("squares", on="yarn") as app:
     job = app.add_job("w", ["python", "work.py"], count=3, where=raddle.hosts(sys.argv[1]), output=sys.argv[2])
     next(app.events(raddle.events.WorkerEnded))
     open("/tmp/squares/seen", "w").close()
-    job.join()
+    while not os.path.exists("/tmp/squares/close") and job.status().succeeded < 3:
+        time.sleep(0.1)
 """
 WORK = """\
 import os, time, raddle.worker
@@ -115,3 +116,30 @@ def test_a_job_outlives_its_client_and_its_drivers_node(site, raddle_venv, tmp_p
     run.wait((run.driver / "seen").exists)
     (run.workers / "end-2").touch()
     run.check_exact()
+
+
+def test_an_attempt_that_is_cut_off_and_lives_on_harms_nothing(plain_site, raddle_venv, tmp_path):
+    site, (first, second, *_) = plain_site, plain_site.hosts
+    site.kill_node(first)
+    run = Run(site, raddle_venv, tmp_path, "not(label(none))")
+    run.wait(site.containers)
+    site.recommission(first)
+    run.end_first_worker()
+
+    site.cut_link(second, "manager")
+    site.expire(run.id)
+    (run.workers / "end-1").touch()
+    run.wait((run.workers / "seen").exists)
+    (run.driver / "close").touch()  # The first attempt would stop the last worker, and discard the output.
+    run.wait(
+        lambda: any(words in run.drivers_said() for words in ("closing waits", "attempt 2 has the journal"))
+    )
+    site.mend_links()
+    (run.workers / "end-2").touch()
+    run.check_exact()
+
+
+# It costs as much again, and needs just two nodes.
+test_an_attempt_that_is_cut_off_and_lives_on_harms_nothing.__test__ = (
+    os.environ.get("RADDLE_SITE_NODES") == "2"
+)
