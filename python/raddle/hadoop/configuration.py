@@ -24,6 +24,7 @@ _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]+|(-?0[xX][0-9a-fA-F]+)")
 _RENAMED = {
     "dfs.encryption.key.provider.uri": "hadoop.security.key.provider.path",
     "dfs.socket.timeout": "dfs.client.socket-timeout",
+    "dfs.umaskmode": "fs.permissions.umask-mode",
     "fs.default.name": "fs.defaultFS",
 }
 
