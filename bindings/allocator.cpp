@@ -50,7 +50,8 @@ void bind_settings(py::module_& module) {
 
 void bind_events(py::module_& module) {
   BIND_OUTPUT(module, Attempt, group, worker, index, number, site, container, host, granted, rank, port);
-  BIND_OUTPUT(module, Rendezvous, hosts, port, local_rank, local_size);
+  BIND_OUTPUT(module, Rendezvous, port, local_rank, local_size)
+      .def_property_readonly("hosts", [](const Rendezvous& self) { return *self.hosts; });
 
   BIND_ENUM(module, "ActionKind", Action::Kind, kLaunch, kSignal, kStop, kKill);
   BIND_OUTPUT(module, Action, kind, attempt, blocks, rendezvous);

@@ -378,7 +378,7 @@ class Soak final : public sim::Workload {
 
   void check_gang_is_whole(const Action& launch) const {
     const auto workers = allocator_.workers(launch.attempt.group);
-    const auto& hosts = launch.rendezvous.value().hosts;
+    const auto& hosts = *launch.rendezvous.value().hosts;
     std::set<std::int32_t> ranks;
     for (const auto& [state, peer, _] : workers) {
       require(!peer.container.empty() && peer.number == launch.attempt.number, "launched without its gang",

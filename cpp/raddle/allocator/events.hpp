@@ -3,6 +3,7 @@
 // What comes out of the allocator: actions for a backend, and events and status for the driver.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,10 +38,10 @@ struct Attempt {
 
 /// What a gang's worker needs to find the others.
 struct Rendezvous {
-  std::vector<std::string> hosts;  ///< By rank.
-  std::int32_t port = 0;           ///< Rank 0's.
-  std::int32_t local_rank = 0;     ///< Among those on its node,
-  std::int32_t local_size = 0;     ///< and how many those are.
+  std::shared_ptr<const std::vector<std::string>> hosts;  ///< By rank. A run's launches share them.
+  std::int32_t port = 0;                                  ///< Rank 0's.
+  std::int32_t local_rank = 0;                            ///< Among those on its node,
+  std::int32_t local_size = 0;                            ///< and how many those are.
 };
 
 /// Something to do on a container's node. Asks, releases and exclusions travel in a Call instead.

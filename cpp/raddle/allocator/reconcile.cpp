@@ -67,20 +67,34 @@ void launch_if_due(State& state, Group& group, WorkerIndex index) {
 
 /// Stops all of a gang once one worker is lost to it. Until then, a drain of one warns them all.
 void keep_together(State& state, Group& group) {
-  bool is_broken = group.placed() < group.target();
-  std::optional<Container::Warning> soonest;
+  Gang& gang = group.change_gang();
+  // Each worker's news comes in a step of its own, so most steps must not look at them all.
+  const auto bears_on_peers = [&](WorkerIndex index) {
+    const auto& container = group.find(index)->container;
+    return container && gang.bears_on_peers(*container);
+  };
+  const bool lacks_one = gang.is_under_way() && !gang.is_stopping() && group.placed() < group.target();
+  if (!lacks_one && std::ranges::none_of(group.touched(), bears_on_peers)) return;
+
+  bool is_broken = lacks_one;
+  const Container* soonest = nullptr;
+  std::optional<Container::Warning> shared;
   for (const auto& [_, worker] : group.workers()) {
     if (!worker.container) continue;
     is_broken |= worker.container->is_ending() && !worker.container->has_succeeded();
     const auto warning = worker.container->is_ending() ? std::nullopt : worker.container->warning();
-    if (warning && (!soonest || warning->deadline < soonest->deadline)) soonest = warning;
+    if (!warning || (shared && shared->deadline <= warning->deadline)) continue;
+    shared = warning;
+    soonest = worker.container.get();
   }
+  gang.note_warning(soonest);
+  if (is_broken) gang.note_stop();
   for (const auto& [index, worker] : group.workers()) {
     if (!worker.container || worker.container->is_ending()) continue;
     if (is_broken) {
       state.groups.change_present(group.id(), index)->stop_for_peer();
-    } else if (soonest || worker.container->is_troubled()) {
-      state.groups.change_present(group.id(), index)->share(soonest);
+    } else if (shared || worker.container->is_troubled()) {
+      state.groups.change_present(group.id(), index)->share(shared);
     }
   }
 }

@@ -120,6 +120,12 @@ void reserve(const Demand& demand, std::int64_t times, Reservations& reservation
 /// Plans the group's waiting workers, and returns what they want of each site.
 std::vector<Wanted> plan_group(State& state, Demand& demand, const Reservations& of_others) {
   const Obstacle before = std::exchange(demand.obstacle, Obstacle::kNone);
+  if (!demand.waiting.empty()) {
+    demand.suspects = NodeSet(demand.cluster().size());
+    for (const auto& [_, failure] : demand.group.failures().counted()) {
+      if (failure.suspect != kNoNode) demand.suspects.insert(failure.suspect);
+    }
+  }
   arrange(demand, of_others);
   if (demand.waiting.empty()) return {};
   Openings openings(demand, of_others);
@@ -129,10 +135,6 @@ std::vector<Wanted> plan_group(State& state, Demand& demand, const Reservations&
   if (demand.obstacle != before && demand.obstacle != Obstacle::kNone)
     state.context.emit(Event::Kind::kGroupBlocked, {.group = demand.group.id()}).message =
         describe(explain(demand, state.context.now));
-  demand.suspects = NodeSet(demand.cluster().size());
-  for (const auto& [_, failure] : demand.group.failures().counted()) {
-    if (failure.suspect != kNoNode) demand.suspects.insert(failure.suspect);
-  }
   plan(demand, openings);
   for (const SiteId site : file_workers(demand, openings)) state.sessions[site].list_again();
   if (demand.group.gang() && demand.obstacle != Obstacle::kNone) return {};  // It would only hold room idle.

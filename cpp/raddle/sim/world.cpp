@@ -311,10 +311,10 @@ void World::end_process(SiteId site, const ContainerId& container, std::int32_t 
 }
 
 void World::bring_down_peers(const Process& lost) {
-  for (const SubCluster& site : sites_) {
-    for (const auto& [_, peer] : site.processes) {
+  for (SubCluster& site : sites_) {
+    for (auto& [_, peer] : site.processes) {
       if (peer.driver == lost.driver && peer.attempt.group == lost.attempt.group &&
-          peer.behaviour.exit_without_peer)
+          peer.behaviour.exit_without_peer && !std::exchange(peer.has_lost_peer, true))
         exit_after(peer.attempt, *peer.behaviour.exit_without_peer, 1);
     }
   }

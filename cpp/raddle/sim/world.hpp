@@ -64,6 +64,7 @@ struct Process {
   Behaviour behaviour;
   bool checked_in = false;
   std::optional<Action::Kind> told;  ///< The last kStop or kKill that has reached it.
+  bool has_lost_peer = false;        ///< Its exit for that is on the agenda.
 };
 
 /// Says what processes do, and may watch all that passes between the allocator and the world.

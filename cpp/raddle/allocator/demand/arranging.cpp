@@ -106,6 +106,19 @@ NodeId anchor_for_data(const Demand& demand, const Cluster& cluster, PlanRequest
   return request.locality == nullptr ? kNoNode : place(cluster, request).node_of.front();
 }
 
+/// A node of the value that would hold all the workers now, away from the nodes of their failures, if any
+/// would.
+std::optional<NodeId> anchor_clear_of_failures(const Demand& demand, const Cluster& cluster,
+                                               PlanRequest request) {
+  if (demand.suspects.empty()) return std::nullopt;
+  request.ruled_out.push_back({demand.suspects, {ReasonKind::kExcluded}});
+  for (const auto& each : arrange_stages(cluster, request, request)) {
+    if (each && each->region)
+      return each->workers < request.count ? std::nullopt : each->region->first_from(0);
+  }
+  return std::nullopt;
+}
+
 /// Follows the choice of a value. The workers that were planned for another start on the ladder again.
 void moor(Demand& demand, const Arrangement& chosen, bool has_members) {
   Mooring& mooring = demand.mooring;
@@ -248,6 +261,10 @@ void arrange(Demand& demand, const Reservations& of_others) {
     request.leaning = leaning_of(demand);
     if (request.running.empty() && mooring.anchor == kNoNode && demand.needs.has_same())
       request.leaning.anchor = anchor_for_data(demand, *cluster, request);
+    if (request.running.empty() && group.gang() && demand.needs.has_same()) {
+      request.leaning.anchor =
+          anchor_clear_of_failures(demand, *cluster, request).value_or(request.leaning.anchor);
+    }
 
     const auto arranged = arrange_stages(*cluster, request, grantable_part(demand, request));
     std::vector<Formation::Opening> openings;

@@ -158,6 +158,9 @@ class Container {
   /// Its own drain, once that is announced.
   [[nodiscard]] std::optional<Warning> warning() const;
 
+  /// Whether it drains only because a peer does.
+  [[nodiscard]] bool shares_drain() const { return drain_ && drain_->is_shared; }
+
   /// Whether it has failed or succeeded in a gang, where that holds only if its peers' ends bear it out. The
   /// gang then reports its end.
   [[nodiscard]] bool awaits_gang() const;

@@ -60,7 +60,8 @@ bool Failures::must_be_careful(const TrackRecord& record) const {
 }
 
 std::int32_t Failures::limit() const {
-  if (spec_.keep_going && !policy_.max_failures)  // More than all its attempts.
+  if (spec_.together && !policy_.max_failures) return policy_.max_attempts;  // It has one failure a run.
+  if (spec_.keep_going && !policy_.max_failures)                             // More than all its attempts.
     return static_cast<std::int32_t>(
         std::min<std::int64_t>(std::int64_t{policy_.max_attempts} * targets_.front().second + 1, kUnlimited));
   return policy_.max_failures.value_or(std::max(3, 2 * targets_.front().second));

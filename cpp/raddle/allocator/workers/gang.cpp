@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -42,8 +44,39 @@ void Gang::begin(std::span<const Container* const> ranked) {
   is_under_way_ = true;
   back_offs_ = 0;
   homes_.clear();
-  ranked_.clear();
-  for (const Container* container : ranked) ranked_.push_back(container->attempt());
+  const auto hosts = std::make_shared<std::vector<std::string>>();
+  std::map<NodeId, std::int32_t> workers_on;
+  rendezvous_.clear();
+  for (const Container* container : ranked) {
+    hosts->push_back(container->attempt().host);
+    nodes_.insert(container->node());
+    rendezvous_.push_back({hosts, ranked.front()->attempt().port.value(), workers_on[container->node()]++});
+  }
+  for (std::size_t rank = 0; rank < ranked.size(); ++rank)
+    rendezvous_[rank].local_size = workers_on[ranked[rank]->node()];
+}
+
+void Gang::resume(const Container& container) {
+  is_under_way_ = true;
+  nodes_.insert(container.node());
+}
+
+void Gang::resume(const Attempt& succeeded) {
+  is_under_way_ = true;
+  successes_.push_back({succeeded, kNoNode, {.cause = Cause::kSucceeded, .status = 0}, true});
+}
+
+bool Gang::bears_on_peers(const Container& container) const {
+  if (is_stopping_) return false;
+  if (warning_ && warning_->first == container.attempt().index) return true;
+  if (container.is_ending()) return !container.has_succeeded();
+  if (const auto own = container.warning()) return !warning_ || own->deadline < warning_->second;
+  return warning_ && !container.shares_drain();
+}
+
+void Gang::note_warning(const Container* soonest) {
+  warning_.reset();
+  if (soonest != nullptr) warning_.emplace(soonest->attempt().index, soonest->warning().value().deadline);
 }
 
 void Gang::note_end(const Container& container) {
@@ -56,7 +89,9 @@ void Gang::note_end(const Container& container) {
 }
 
 std::optional<Gang::End> Gang::conclude(bool all_succeeded) {
-  is_under_way_ = false;
+  is_under_way_ = is_stopping_ = false;
+  warning_.reset();
+  nodes_.clear();
   concluded_ = std::exchange(successes_, {});
   for (End& end : concluded_) end.outcome.cause = all_succeeded ? Cause::kSucceeded : Cause::kPeerEnded;
   if (ends_.empty()) return std::nullopt;
@@ -93,18 +128,6 @@ void Gang::leave(NodeId node) {
 NodeId Gang::home_of(WorkerIndex worker) const {
   const auto home = homes_.find(worker);
   return home == homes_.end() ? kNoNode : home->second;
-}
-
-Rendezvous Gang::rendezvous(std::int32_t rank) const {
-  Rendezvous rendezvous{.port = ranked_.front().port.value()};
-  const Attempt& own = ranked_.at(rank);
-  for (const Attempt& peer : ranked_) {
-    rendezvous.hosts.push_back(peer.host);
-    if (peer.site != own.site || peer.host != own.host) continue;
-    ++rendezvous.local_size;
-    if (peer.rank < own.rank) ++rendezvous.local_rank;
-  }
-  return rendezvous;
 }
 
 }  // namespace raddle::allocation

@@ -2,7 +2,9 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "raddle/allocator/workers/container.hpp"
@@ -32,8 +34,23 @@ class Gang {
   /// It is giving them back. Returns when it may ask again.
   Time back_off();
 
-  /// Begins a run of these containers, in the order of their ranks. After a take-over they are not known.
-  void begin(std::span<const Container* const> ranked = {});
+  /// Begins a run of these containers, in the order of their ranks.
+  void begin(std::span<const Container* const> ranked);
+
+  /// Carries on an earlier driver's run, of which this container is part.
+  void resume(const Container& container);
+
+  /// The same, for an attempt that had succeeded.
+  void resume(const Attempt& succeeded);
+
+  /// Whether a container that has changed may call for its peers to be stopped, warned or reprieved.
+  [[nodiscard]] bool bears_on_peers(const Container& container) const;
+
+  /// All of the run have been told to stop.
+  void note_stop() { is_stopping_ = true; }
+
+  /// All of the run now share this container's warning, or none.
+  void note_warning(const Container* soonest);
 
   /// Ends must be noted in the order in which they were heard of.
   void note_end(const Container& container);
@@ -49,6 +66,10 @@ class Gang {
 
   [[nodiscard]] std::int32_t held() const { return held_; }
   [[nodiscard]] bool is_under_way() const { return is_under_way_; }
+  [[nodiscard]] bool is_stopping() const { return is_stopping_; }
+
+  /// Whether a worker of the present run is or was there.
+  [[nodiscard]] bool runs_on(NodeId node) const { return nodes_.contains(node); }
 
   /// When what it holds is given back, unless it is whole by then.
   [[nodiscard]] Time gathers_until() const { return gathers_until_; }
@@ -57,7 +78,7 @@ class Gang {
   /// Where the worker last ran, if it should go there again; otherwise kNoNode.
   [[nodiscard]] NodeId home_of(WorkerIndex worker) const;
 
-  [[nodiscard]] Rendezvous rendezvous(std::int32_t rank) const;
+  [[nodiscard]] const Rendezvous& rendezvous(std::int32_t rank) const { return rendezvous_.at(rank); }
 
  private:
   const Context& context_;
@@ -71,8 +92,11 @@ class Gang {
   std::map<WorkerIndex, NodeId> homes_;
 
   bool is_under_way_ = false;
-  std::vector<Attempt> ranked_;
-  std::vector<End> ends_;  // Those that could be a cause.
+  bool is_stopping_ = false;
+  std::optional<std::pair<WorkerIndex, Time>> warning_;  // Whose drain all share, and its deadline.
+  std::set<NodeId> nodes_;
+  std::vector<Rendezvous> rendezvous_;  // By rank.
+  std::vector<End> ends_;               // Those that could be a cause.
   std::vector<End> successes_;
   std::vector<End> concluded_;
 };

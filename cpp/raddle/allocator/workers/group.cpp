@@ -3,31 +3,9 @@
 #include <spdlog/logger.h>
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 namespace raddle::allocation {
-namespace {
-
-/// So many taken ports in a row are no bad luck: the command itself exits with that status.
-constexpr std::int32_t kPortsTried = 5;
-
-bool is_bad_end(const Outcome& outcome) {
-  return outcome.application_fault() || outcome.cause == Cause::kUnknown ||
-         outcome.cause == Cause::kPortTaken;
-}
-
-SavedWorker saved_in(const Attempt& attempt, SavedWorker saved) {
-  saved.site = attempt.site;
-  saved.container = attempt.container;
-  saved.host = attempt.host;
-  saved.granted = attempt.granted;
-  saved.rank = attempt.rank;
-  saved.port = attempt.port;
-  return saved;
-}
-
-}  // namespace
 
 Group::Group(const Context& context, GroupId id, GroupSpec spec, std::int32_t target)
     : context_(context),
@@ -97,120 +75,6 @@ void Group::advance() {
   for (auto timer = timers_.begin(); timer != timers_.end() && timer->first <= context_.now; ++timer)
     touch(timer->second);
   if (gang_ && gang_->gathers_until() <= context_.now) touch_all();
-}
-
-std::vector<NodeId> Group::judge(const Nodes& nodes) {
-  std::vector<NodeId> charged;
-  for (const WorkerIndex index : touched()) judge(workers_.at(index), nodes, charged);
-  if (has_run_out()) judge_run(nodes, charged);
-  version_ += charged.size();
-  return charged;
-}
-
-void Group::judge(Worker& worker, const Nodes& nodes, std::vector<NodeId>& charged) {
-  if (!worker.container) return;
-  Container& container = *worker.container;
-  const bool has_just_stayed_up =
-      !worker.is_stable && !container.is_ending() && container.stable_at() <= context_.now;
-  if (has_just_stayed_up) {
-    worker.is_stable = true;
-    ++stable_on_[container.node()];
-  }
-  if (has_just_stayed_up || container.has_succeeded()) {  // Its earlier failures were the other nodes' doing.
-    worker.record.bad_ends_in_a_row = 0;
-    for (const auto& [failure, node] : std::exchange(worker.record.failed_on, {})) {
-      const auto is_there = [there = node](const auto& entry) {
-        return entry.second.container && entry.second.container->node() == there;
-      };
-      if (node == container.node() || (gang_ && std::ranges::any_of(workers_, is_there))) continue;
-      if (failures_.remove(failure)) charged.push_back(node);
-    }
-  }
-  if (const auto outcome = container.take_outcome(); outcome && !gang_)
-    judge_end(worker, {context_.now, container.node(), container.attempt(), *outcome}, nodes, charged);
-}
-
-/// Has all of a gang start again, unless all have succeeded. Only the first cause is judged.
-void Group::judge_run(const Nodes& nodes, std::vector<NodeId>& charged) {
-  const bool all_succeeded = std::ssize(succeeded_) == target_;
-  const auto cause = gang_->conclude(all_succeeded);
-  if (is_over() || all_succeeded) return;
-  const TrackRecord shared = workers_.begin()->second.record;
-  for (const auto& [index, attempt] : std::exchange(succeeded_, {})) {
-    Worker& worker = insert(index);
-    worker.attempts = attempt.number + 1;
-    worker.record = shared;
-  }
-  touch_all();
-  if (!cause || !is_bad_end(cause->outcome)) return;
-
-  Worker& culprit = workers_.at(cause->attempt.index);
-  // All reach a time limit at once, so it does not show whose node is slow.
-  const NodeId node = cause->outcome.cause == Cause::kTimeLimit ? kNoNode : cause->node;
-  const auto failures = culprit.record.failures;
-  judge_end(culprit, {context_.now, node, cause->attempt, cause->outcome}, nodes, charged);
-  const bool is_suspect = culprit.record.failures > failures && policy_.health.exclude_on_failure &&
-                          !cause->outcome.overstepped();
-  for (auto& [index, worker] : workers_) {
-    worker.record = culprit.record;
-    const bool was_there = gang_->home_of(index) == node || (worker.held && worker.held->node() == node);
-    if (&worker != &culprit && !(is_suspect && node != kNoNode && was_there)) continue;
-    // It asks afresh after a pause, however short. The others keep their asks and their grants.
-    worker.backs_off_until = std::max(back_off(worker.record), after(context_.now, Duration(1)));
-    if (worker.held) worker.held->give_back();
-  }
-  if (is_suspect) gang_->leave(node);
-}
-
-/// `end` names the attempt's node as its suspect.
-void Group::judge_end(Worker& worker, Failure end, const Nodes& nodes, std::vector<NodeId>& charged) {
-  if (!is_bad_end(end.outcome)) return;
-  const auto in_a_row = ++worker.record.bad_ends_in_a_row;
-  const bool counts =
-      end.outcome.application_fault() || (end.outcome.cause == Cause::kPortTaken && in_a_row > kPortsTried);
-  if (!counts || is_over() || !is_member(worker.index) ||
-      (end.suspect != kNoNode && nodes.health().is_late(end.suspect)))
-    return;
-  if (end.outcome.overstepped()) end.suspect = kNoNode;
-  const FailureId newest = failures_.add(worker.record, std::move(end));
-  if (failures_.is_given_up(worker.record)) last_given_up_ = failures_.counted().at(newest);
-  ++version_;
-
-  // A service's workers are alike, so for one that keeps failing, others that do well elsewhere may stand in.
-  if (!is_job() && !worker.is_stable && worker.record.bad_ends_in_a_row > 1) {
-    // The command may have broken since they started. That must not exclude most of the cluster.
-    const auto excluded = std::ranges::count(nodes.excluded(), Exclusion::kFailures,
-                                             [&](NodeId node) { return nodes.health().exclusion(node); });
-    const bool they_vouch = policy_.health.exclude_on_failure && excluded < std::ssize(stable_on_);
-    for (const auto& [failure, node] : worker.record.failed_on) {
-      if (they_vouch && !stable_on_.contains(node) && failures_.remove(failure)) charged.push_back(node);
-    }
-    // Failing would stop them. While they are at least half, its earlier failures are forgotten before they
-    // come near the default limit.
-    std::int32_t stable = 0;
-    for (const auto& [_, count] : stable_on_) stable += count;
-    for (const auto& [failure, _] : worker.record.failed_on) {
-      if (!policy_.max_failures && 2 * stable >= target_ && failure != newest &&
-          failures_.must_be_careful(worker.record))
-        failures_.remove(failure);
-    }
-  }
-  if (const auto why = failures_.why_too_many(worker.record, newest))
-    fail(*why, &failures_.counted().at(newest));
-}
-
-/// Until when the worker, or its successor, pauses now that its container is ending.
-Time Group::back_off(const Worker& worker) const {
-  if (!worker.container || !worker.container->outcome() || !is_bad_end(*worker.container->outcome()))
-    return {};
-  return back_off(worker.record);
-}
-
-Time Group::back_off(const TrackRecord& record) const {
-  Duration pause = policy_.backoff;
-  for (auto left = std::min(record.bad_ends_in_a_row, 40); left > 1 && pause < policy_.max_backoff; --left)
-    pause *= 2;
-  return after(context_.now, std::min(pause, policy_.max_backoff));
 }
 
 Worker& Group::insert(WorkerIndex index) {
@@ -349,20 +213,6 @@ std::vector<WorkerIndex> Group::touched() {
   return touched_;
 }
 
-/// A job that has kept going fails once every worker has succeeded or been given up.
-void Group::conclude_job() {
-  constexpr std::int32_t kNamed = 20;
-  const auto given_up = count(WorkerState::kFailed);
-  if (given_up == 0 || is_over() || given_up + std::ssize(succeeded_) < target_) return;
-  std::string names;
-  for (const auto& [index, _] : workers_ | std::views::take(kNamed))
-    names += (names.empty() ? "" : ", ") + worker_name(index);
-  fail(fmt::format("{} of {}'s {} workers have used up their attempts: {}{}{}", given_up, spec_.name, target_,
-                   names, given_up > kNamed ? ", ..." : "",
-                   last_given_up_ ? "\n  " + last_given_up_->text() : ""),
-       last_given_up_ ? &*last_given_up_ : nullptr);
-}
-
 void Group::report(Context& context) {
   if (gang_) gang_->report(context);
   conclude_job();
@@ -370,86 +220,6 @@ void Group::report(Context& context) {
   ending_->time = context.now;
   context.events.push_back(std::move(*ending_));
   ending_.reset();
-}
-
-void Group::note_change(WorkerIndex index) {
-  if (saved_as_) unsaved_.insert(index);
-}
-
-SavedWorker Group::save(const Worker& worker) const {
-  SavedWorker saved{worker.index, worker.attempts, worker.record.failures};
-  if (!worker.container) return saved;
-  saved.launched = worker.container->has_started();
-  saved.ready = worker.container->has_checked_in();
-  saved.leaving = worker.container->is_ending() || !is_member(worker.index);
-  return saved_in(worker.container->attempt(), saved);
-}
-
-bool Group::take_changes(bool all, SavedGroup& saved) {
-  saved = {.group = id_,
-           .target = target_,
-           .next_index = next_index_,
-           .failure = failure_,
-           .cancelled = is_cancelled_};
-  if (all || !saved_as_) {
-    unsaved_.clear();
-    for (const auto& [index, _] : succeeded_) unsaved_.insert(index);
-    for (const auto& [index, worker] : workers_) {
-      if (worker.saved_as != Worker().saved_as) unsaved_.insert(index);
-    }
-  }
-  const bool has_changed =
-      std::exchange(saved_as_, {{target_, next_index_, failure_.has_value(), is_cancelled_}}) != saved_as_;
-  for (const WorkerIndex index : std::exchange(unsaved_, {})) {
-    if (const Worker* worker = find(index)) {
-      saved.workers.push_back(save(*worker));
-    } else if (const auto success = succeeded_.find(index); success != succeeded_.end()) {
-      const Attempt& attempt = success->second;
-      saved.workers.push_back(
-          saved_in(attempt, {.index = index, .attempts = attempt.number + 1, .succeeded = true}));
-    } else {
-      saved.gone.push_back(index);
-    }
-  }
-  return all || has_changed || !saved.workers.empty() || !saved.gone.empty();
-}
-
-void Group::restore(const SavedGroup& saved) {
-  while (!workers_.empty()) remove(workers_.begin()->first);
-  set_target(saved.target);
-  next_index_ = saved.next_index;
-  failure_ = saved.failure;
-  for (const SavedWorker& each : saved.workers) {
-    if (each.succeeded) {
-      succeeded_[each.index] = {id_,        worker_name(each.index),
-                                each.index, each.attempts - 1,
-                                each.site,  each.container,
-                                each.host,  each.granted,
-                                each.rank,  each.port};
-      if (gang_) gang_->begin();
-      continue;
-    }
-    Worker& worker = insert(each.index);
-    worker.attempts = each.attempts;
-    worker.record.failures = each.failures;
-    touch(each.index);
-  }
-  for (WorkerIndex index = 0; is_job() && !failure_ && index < target_; ++index) {
-    if (!workers_.contains(index) && !succeeded_.contains(index)) touch(insert(index).index);
-  }
-}
-
-void Group::adopt(const SavedWorker& saved) {
-  Worker& worker = workers_.at(saved.index);
-  worker.container = std::move(worker.held);
-  worker.container->adopt(saved);
-  has_had_containers_ = true;
-  ++placed_members_;
-  if (saved.leaving) dismiss(saved.index);  // A stop or a drain that was under way is finished by stopping.
-  if (!gang_) return;
-  gang_->hold(-1);
-  gang_->begin();
-  if (!saved.launched) worker.container->kill();  // Its peers will not have waited for it.
 }
 
 std::string Group::worker_name(WorkerIndex index) const { return spec_.name + "-" + std::to_string(index); }

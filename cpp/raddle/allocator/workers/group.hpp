@@ -38,6 +38,7 @@ struct Worker {
 /// Owns one group's workers, with their containers and failures.
 ///
 /// A worker that may have changed is touched. A step reconciles the touched ones, and then settles them.
+/// judging.cpp has what follows from their ends, and saving.cpp the group's records.
 class Group {
  public:
   Group(const Context& context, GroupId id, GroupSpec spec, std::int32_t target);
@@ -93,6 +94,9 @@ class Group {
 
   /// A gang gives back the containers that it holds, and pauses.
   void disperse();
+
+  /// Throws if it is none.
+  Gang& change_gang() { return gang_.value(); }
 
   /// Forgets a container that has ended. A job's worker then has succeeded, or tries again.
   void drop(const Container& container);
@@ -187,7 +191,7 @@ class Group {
   [[nodiscard]] SavedWorker save(const Worker& worker) const;
   void set_state(Worker& worker, WorkerState state);
   void touch_all();
-  void judge(Worker& worker, const Nodes& nodes, std::vector<NodeId>& charged);
+  void credit(Worker& worker, bool success_holds, std::vector<NodeId>& charged);
   void judge_run(const Nodes& nodes, std::vector<NodeId>& charged);
   void judge_end(Worker& worker, Failure end, const Nodes& nodes, std::vector<NodeId>& charged);
   void conclude_job();
