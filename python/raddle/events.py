@@ -125,6 +125,11 @@ class GroupFailed(Event):
 
 
 @dataclass(frozen=True)
+class GroupCancelled(GroupFailed):
+    """The driver has cancelled a group that was not over."""
+
+
+@dataclass(frozen=True)
 class GroupBlocked(Event):
     """Its missing workers cannot come until the cluster or its exclusions change."""
 

@@ -1,5 +1,7 @@
 """What follows a failure in ``raddle run``."""
 
+import json
+
 import pytest
 
 
@@ -20,6 +22,23 @@ def test_keep_going_prints_the_results_of_the_rest_and_names_those_that_failed(r
 def test_an_attempt_that_hangs_is_ended_at_its_time_limit(raddle):
     run = raddle("run -n 1 --time-limit 200ms --retries 0 -- sleep 600")
     assert (run.returncode, "ran past its time limit" in run.stderr) == (1, True)
+
+
+def test_json_has_what_an_attempt_wrote_before_its_time_limit(raddle):
+    run = raddle("run -n 1 --time-limit 200ms --retries 1 --json -- sleep 600")
+    attempt = json.loads(run.stdout)["attempts"][0]
+    assert (attempt["cause"], attempt["stdout"]) == ("time_limit", "")
+
+
+def test_json_has_what_the_peers_of_a_gangs_first_cause_wrote(raddle, tmp_path):
+    script = """
+    echo "rank $RANK" >&2
+    if [ $RANK = 0 ]; then touch "$0"; exec sleep 600; fi
+    until [ -e "$0" ]; do sleep 0.05; done; exit 3
+    """
+    run = raddle("run -n 2 --together --retries 0 --json -- sh -c", script, tmp_path / "began")
+    said = {each["cause"]: each["stderr"] for each in json.loads(run.stdout)["attempts"]}
+    assert said == {"peer_ended": "rank 0\n", "exited": "rank 1\n"}
 
 
 def test_a_gang_that_starts_again_prints_each_result_once(raddle, tmp_path):

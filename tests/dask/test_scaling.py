@@ -244,6 +244,15 @@ def test_workers_that_cannot_start_fail_waits_and_computations(tmp_path, caplog)
         assert "no more Dask workers will come" in caplog.text
 
 
+def test_cancelling_the_service_fails_the_tasks_that_wait_for_it(caplog):
+    with running(0) as (_, cluster, client):
+        waiting = client.submit(abs, -1)
+        cluster.service.cancel()
+        with pytest.raises(raddle.GroupCancelledError):
+            waiting.result(timeout=300)
+    assert "Traceback" not in caplog.text
+
+
 def test_workers_that_fit_no_node_fail_the_wait_at_once():
     with running(0, worker_memory="1 TiB") as (_, cluster, _):
         cluster.scale(1)

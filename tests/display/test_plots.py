@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 import raddle
 from raddle import plot
 from raddle.cli import main
+from raddle.plot._history import History
 from raddle.sim import Scenario, sweep
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -232,3 +233,15 @@ def test_a_plot_that_cannot_be_saved_is_refused_first(name, message, tmp_path, c
     assert main(["plan", "-n", "3", "--plot", str(tmp_path / name)]) == 2
     printed = capsys.readouterr()
     assert (printed.out, message in printed.err) == ("", True)
+
+
+def test_a_gangs_timeline_marks_only_the_worker_that_was_lost():
+    simulation = raddle.Simulation(4)
+    simulation.model("w", run_time="10m")
+    with raddle.Application("train", on=simulation) as app:
+        gang = app.add_job("w", ["work"], count=4, together=True)
+        gang.wait_ready()
+        simulation.preempt("w-2", notice="0s")
+        gang.join()
+        for source in app, simulation:
+            assert [mark.worker for mark in History.of(source).spans["lost"]] == ["w-2"]

@@ -134,6 +134,13 @@ def test_a_job_that_is_cancelled_leaves_nothing(app, out):
     assert tree(out) == {}
 
 
+def test_the_folder_of_a_cancelled_job_can_be_taken_at_once(app, out):
+    for _ in range(20):
+        app.add_job("w", ["true"], output=out, where=raddle.hosts("absent")).cancel()
+    app.add_job("w", sh('touch "$RADDLE_OUTPUT/new"'), output=out).join(timeout="1m")
+    assert {"new", "_SUCCESS"} <= tree(out).keys()
+
+
 def test_only_the_round_in_which_a_whole_gang_succeeded_appears(app, out):
     script = """cd "$RADDLE_OUTPUT"; echo $RADDLE_ATTEMPT >rank-$RANK; test $RANK$RADDLE_ATTEMPT = 10 || exit 0
         until test -e ../*-0/_logs/stdout-*; do sleep 0.05; done; exit 1"""

@@ -260,3 +260,100 @@ def test_a_gang_that_breaks_while_the_driver_is_away_starts_again_whole(start, a
 def test_what_a_gang_could_not_honour_is_refused(start, arguments, message):
     with pytest.raises(InputError, match=message):
         start(Simulation(Cluster(nodes(2, 1)))).add_job("w", WORK, together=True, **arguments)
+
+
+def test_a_gang_in_one_rack_moves_to_another_rather_than_fail_on_a_bad_node(start):
+    simulation = Simulation(cluster(8, 1))
+    simulation.model("w", **COLLECTIVE)
+    gang = start(simulation).add_job("w", WORK, count=4, together=True, where="same(rack)")
+    gang.wait_ready()
+    victim = gang.workers()[1]
+    simulation.bad_node(victim.host)
+    simulation.crash(victim)
+    gang.join()
+    assert victim.host not in {worker.host for worker in gang.workers()}
+
+
+def test_a_gang_in_one_rack_keeps_its_healthy_nodes_if_the_rack_has_another(start):
+    simulation = Simulation(cluster(10, 1))
+    simulation.model("w", **COLLECTIVE)
+    gang = start(simulation).add_job("w", WORK, count=4, together=True, where="same(rack)")
+    gang.wait_ready()
+    victim, *others = gang.workers()
+    simulation.crash(victim)
+    gang.join()
+    assert {worker.host for worker in others} < {worker.host for worker in gang.workers()}
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_small_gang_gets_all_its_attempts(start, count):
+    simulation = Simulation(cluster(4, 1))
+    simulation.model("w", run_time="5s", exit_code=1)
+    gang = start(simulation, max_attempts=8).add_job("w", WORK, count=count, together=True)
+    with pytest.raises(GroupFailedError, match="w has failed 8 times"):
+        gang.join()
+    assert gang.status().failure_limit == 8
+
+
+def test_a_worker_that_finishes_early_does_not_put_a_broken_commands_failure_on_a_node(start):
+    simulation = Simulation(cluster(8, 1))
+    fine, broken = Behaviour(run_time="1s"), Behaviour(run_time="10s", exit_code=3)
+    simulation.model("w", lambda launch: broken if launch.worker.index == 0 else fine)
+    app = start(simulation, max_failures_per_node=0)
+    with pytest.raises(GroupFailedError, match="w has failed 4 times"):
+        app.add_job("w", WORK, count=2, together=True).join()
+    assert seen(app, events.NodeExcluded) == []
+
+
+@pytest.mark.parametrize(("size", "excluded"), [(2, 0), (3, 1)])
+def test_a_gangs_success_puts_its_failure_on_the_node_only_if_it_did_without_it(start, size, excluded):
+    simulation = Simulation(cluster(size, 1))
+    simulation.model("w", lambda launch: Behaviour(run_time=f"{10 + 10 * launch.worker.index}s"))
+    app, gang = running_gang(start, simulation, 2, max_failures_per_node=0)
+    simulation.crash("w-0")
+    gang.join()
+    assert len(app.excluded()) == excluded
+
+
+def test_a_success_from_before_a_take_over_is_reported_with_the_rest(start):
+    simulation = Simulation(cluster(4, 1))
+    simulation.model("w", lambda launch: Behaviour(run_time="10s" if launch.worker.index == 3 else "10m"))
+    _, gang = running_gang(start, simulation)
+    simulation.advance("1m")
+    simulation.restart_driver()
+    gang.join()
+    assert causes(gang) == {"succeeded": 4}
+
+
+def test_a_failed_worker_has_its_logs_and_can_disconnect_while_its_peers_stop(start):
+    simulation = Simulation(cluster(4, 1))
+    simulation.model("w", run_time="10m", exit_on_signal="20s", stdout="step 1")
+    _, gang = running_gang(start, simulation)
+    victim = gang.workers()[0]
+    simulation.crash(victim, status=3)
+    simulation.run_until(lambda: gang.status().stopping == 3)
+    assert gang.logs(victim) == "step 1"
+    assert gang.disconnected(victim).result().exit_status == 3
+
+
+def test_a_warning_outlasts_the_calling_off_of_a_sooner_one(start):
+    simulation = Simulation(cluster(4, 1))
+    simulation.model("w", run_time="3h")
+    app, gang = running_gang(start, simulation, migrate_for="50m")
+    simulation.drain("node1", notice="1h")
+    simulation.drain("node2", notice="55m")
+    simulation.advance("40m")
+    sooner = {each.worker.host: each.deadline for each in seen(app, events.WorkerDraining)}
+    simulation.recommission("node2")
+    simulation.advance("1m")
+    later = {each.worker.host: each.deadline for each in seen(app, events.WorkerDraining)}
+    assert sooner["node3"] == sooner["node2"] < sooner["node1"] == later["node3"] == later["node2"]
+    assert gang.status().draining == 4
+
+
+def test_a_gang_whose_list_of_hosts_is_too_long_for_a_variable_runs_without_it(start):
+    simulation, told = Simulation(Cluster(nodes(8, 70, name="h" * 240))), []
+    simulation.model("w", lambda launch: told.append(set(launch.env)) or Behaviour(run_time="1s"))
+    start(simulation).add_job("w", WORK, count=560, together=True).join()
+    assert "MASTER_ADDR" in told[0]
+    assert "RADDLE_PEERS" not in told[0]

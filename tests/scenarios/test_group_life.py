@@ -4,10 +4,10 @@ import pickle
 
 import pytest
 
-from raddle import GroupCancelledError, GroupFailedError, InputError, Policy, Simulation
+from raddle import GroupCancelledError, GroupFailedError, InputError, Policy, Simulation, events
 from raddle.driver.final_status import final_status
 from raddle.sim import Behaviour
-from scenarios.helpers import WORK, causes, cluster, total
+from scenarios.helpers import WORK, causes, cluster, seen, total
 
 
 def test_a_cancelled_group_gives_back_its_containers_and_asks_and_frees_its_name(start):
@@ -46,6 +46,19 @@ def test_a_cancelled_service_cannot_be_scaled_and_stays_cancelled_after_a_take_o
     assert (old.workers(), new.status().ready, simulation.rows()[-1].running) == ([], 1, 1)
     with pytest.raises(GroupCancelledError):
         old.scale(3)
+
+
+def test_cancelling_is_an_event_that_comes_once_and_not_for_a_group_that_was_over(start):
+    simulation = Simulation()
+    app = start(simulation)
+    done, service = app.add_job("done", WORK), app.add_service("w", WORK, count=1)
+    done.join()
+    for group in done, service, service:
+        group.cancel()
+    simulation.restart_driver()
+    simulation.advance("1m")
+    ends = [(type(event).__name__, str(event)) for event in seen(app, events.GroupFailed)]
+    assert ends == [("GroupCancelled", "w was cancelled")]
 
 
 def test_cancelling_a_finished_job_keeps_its_result(start):
@@ -103,6 +116,16 @@ def test_a_job_that_keeps_going_finishes_the_rest_and_names_those_that_failed(st
 
 
 BROKEN = Behaviour(run_time="1s", exit_code=2, stderr="no such column")
+
+
+def test_a_wait_for_more_workers_than_have_attempts_left_ends_at_once(start):
+    simulation = Simulation(cluster(2, 2))
+    simulation.model("w", lambda launch: Behaviour() if launch.worker.index else BROKEN)
+    job = start(simulation).add_job("w", WORK, count=4, keep_going=True)
+    simulation.run_until(lambda: job.status().given_up)
+    job.wait_ready(3)
+    with pytest.raises(GroupFailedError, match="cannot have 4 workers ready: 1 of its 4"):
+        job.wait_ready(timeout="1h")
 
 
 def test_a_limit_on_failures_that_was_set_still_ends_a_job_that_keeps_going(start):

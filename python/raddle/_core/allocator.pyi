@@ -149,6 +149,7 @@ class GroupStatus:
     failure_limit: int
     obstacle: Obstacle
     failed: bool
+    given_up: int
     cancelled: bool
 
 class Locality:

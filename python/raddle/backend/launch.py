@@ -29,7 +29,7 @@ LARGEST_LAUNCH = 16 * 2**20
 """In bytes, on YARN. A node manager holds each launch in its memory, and in its recovery store."""
 
 _MARKER = b"\0raddle-launch-1\0"
-_LONGEST_STRING = 128 * 1024 - 1  # Linux's limit on one argument, or one NAME=value.
+LONGEST_STRING = 128 * 1024 - 1  # Linux's limit on one argument, or one NAME=value.
 _LONGEST_FILE_NAME = 255
 _GAVE_UP = 127  # The bootstrap's own status.
 _RUNTIME_PREFIX = "YARN_CONTAINER_RUNTIME_"
@@ -102,7 +102,7 @@ def check_environment(env: Mapping[str, str]) -> None:
     """Refuse variables that a process cannot be given, or that ask YARN for what raddle does not do."""
     for name, value in env.items():
         _check_variable(name)
-        _check_string(value, f"the value of {name}", _LONGEST_STRING - len(os.fsencode(name)) - 1)
+        _check_string(value, f"the value of {name}", LONGEST_STRING - len(os.fsencode(name)) - 1)
     if names := runtime_requests(env):
         raise InputError(
             f"{', '.join(names)}: raddle starts no Docker or runC containers. Ship the workers' software as "
@@ -137,7 +137,7 @@ def _fields(texts: Sequence[str]) -> bytes:
     return b"".join(os.fsencode(text) + b"\0" for text in (str(len(texts)), *texts))
 
 
-def _check_string(text: object, what: str, longest: int = _LONGEST_STRING) -> None:
+def _check_string(text: object, what: str, longest: int = LONGEST_STRING) -> None:
     if not isinstance(text, str):
         raise InputError(f"{what} must be a string, got {type(text).__name__}")
     try:

@@ -30,6 +30,7 @@ class Progress:
         self._app, self._job = app, job
         self._announced = set(folders)
         self._waiting_since, self._is_packing = app.now, False
+        self._has_asked = False  # Since a worker last started or ended.
         self._explained, self._explain_at = "", app.now
         for site, folder in folders.items():
             output.progress(
@@ -40,7 +41,7 @@ class Progress:
     def see(self, event: events.Event) -> None:
         """Take in an event as soon as it comes, though its line may have to wait for a log."""
         if isinstance(event, events.WorkerStarted | events.WorkerEnded):
-            self._waiting_since = max(self._waiting_since, event.time)
+            self._waiting_since, self._has_asked = max(self._waiting_since, event.time), False
 
     def tell(self, event: events.Event, detail: str = "") -> None:
         """Say that something has happened."""
@@ -60,7 +61,9 @@ class Progress:
                 output.live_line("")
             self._waiting_since = now
             return timedelta(0)
-        if not status.pending:
+        # A pause after a failure is no wait for the cluster, but that of a gang which was not whole in time is.
+        self._has_asked = bool(status.pending or (self._has_asked and status.backing_off))
+        if not self._has_asked:
             self._waiting_since = now
         waited = now - self._waiting_since
         if waited >= _EXPLAIN_AFTER and now >= self._explain_at:

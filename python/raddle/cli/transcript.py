@@ -25,7 +25,7 @@ _LAST_LINE_BYTES = 400
 _READ_AGAIN_AFTER_SECONDS = 10
 
 # After any other end the node may be gone.
-_WITH_OUTPUT = "succeeded", "exited", "over_memory"
+_WITH_OUTPUT = "succeeded", "exited", "over_memory", "time_limit", "port_taken"
 
 
 class Transcript:
@@ -57,7 +57,9 @@ class Transcript:
 
     def add(self, end: WorkerEnded, tell: Callable[[str], None]) -> None:
         """Take an attempt's output. `tell` gets, now or later, the last line of standard error if it failed."""
-        if end.outcome.cause not in _WITH_OUTPUT:
+        # A peer may have the error that the first cause only followed.
+        is_peer = self._as_json and end.outcome.cause == "peer_ended" and end.outcome.exit_status is not None
+        if end.outcome.cause not in _WITH_OUTPUT and not is_peer:
             tell("")
         elif end.worker.site in self._folders:
             self._take(end, tell, self._why_missing(end.worker))

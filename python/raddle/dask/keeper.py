@@ -13,7 +13,7 @@ from dask.utils import parse_timedelta
 from distributed import Scheduler, SchedulerPlugin, Status
 from distributed.scheduler import TaskState, WorkerState
 
-from raddle import Application, ApplicationEndedError, InputError, RaddleError, Service
+from raddle import Application, ApplicationEndedError, GroupCancelledError, InputError, RaddleError, Service
 from raddle.events import GroupBlocked, GroupFailed, WorkerDraining, WorkerEnded, WorkerResumed
 
 logger = logging.getLogger("raddle.dask")
@@ -87,7 +87,7 @@ class Keeper(SchedulerPlugin):
     async def before_close(self) -> None:
         """Stop following, and give up the workers before their exits can be taken for failures."""
         self._names.clear()
-        with suppress(ApplicationEndedError):
+        with suppress(ApplicationEndedError, GroupCancelledError):
             self._service.scale(0)
         for task in self._tasks:
             task.cancel()

@@ -24,6 +24,7 @@ _STATE_COLOURS = {
     "stopping": PURPLE,
     "disconnected": RED,
     "backing_off": RED,
+    "given_up": RED,
     "pending": GREY,
 }
 

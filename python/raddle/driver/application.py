@@ -602,7 +602,9 @@ class Application:
         with self._runner.step():
             self._runner.check_open()
             number = self._runner.add_group(definition, count, core_hint(near, definition.size))
-            group = kind(self._runner, number, definition, count, self._loss_callbacks)
+            group = kind(
+                self._runner, number, definition, count, self._loss_callbacks, self._subscribers.publish
+            )
             self._groups.append(group)
             if self._results:
                 self._results.watch(group)
@@ -616,7 +618,8 @@ class Application:
                 Job if definition.is_job else Service, definition, state.target, definition.blocks
             )
             if state.cancelled:
-                group.cancel()
+                with self._runner.step() as now:
+                    group._cancel(now)
             elif state.failure is not None:
                 group._failure = GroupFailedError(state.failure)
         with self._runner.step() as now:

@@ -17,7 +17,7 @@ from raddle.base.errors import InputError, RaddleError
 from raddle.base.mailbox import Mailbox
 from raddle.base.read_only import read_only
 from raddle.base.shown import Live
-from raddle.base.units import Duration, parse_duration, parse_timeout
+from raddle.base.units import Duration, counted, parse_duration, parse_timeout
 from raddle.driver.definition import GroupDefinition
 from raddle.driver.errors import (
     GroupCancelledError,
@@ -28,7 +28,7 @@ from raddle.driver.errors import (
 )
 from raddle.driver.loss import LossReason
 from raddle.driver.runner import CoreHint, Runner
-from raddle.events import WorkerEnded
+from raddle.events import Event, GroupCancelled, WorkerEnded
 from raddle.inputs.near import as_blocks
 from raddle.model.blocks import Blocks, Near
 from raddle.model.constraints import Constraint
@@ -51,11 +51,21 @@ class Group(Live):
     """
 
     def __init__(
-        self, runner: Runner, number: int, definition: GroupDefinition, count: int, mailbox: Mailbox
+        self,
+        runner: Runner,
+        number: int,
+        definition: GroupDefinition,
+        count: int,
+        mailbox: Mailbox,
+        publish: Callable[[list[Event]], None],
     ) -> None:
         self._runner, self._number, self._definition, self._mailbox = runner, number, definition, mailbox
+        self._publish = publish
         # The runner's lock guards these.
         self._count = count
+        self._unjudged: dict[
+            int, Worker
+        ] = {}  # A gang's attempts, whose ends come only with that of their run.
         self._ended: OrderedDict[int, list[WorkerEnded]] = OrderedDict()
         self._losses: dict[tuple[int, int], LossReason] = {}
         self._failure: GroupFailedError | None = None
@@ -148,7 +158,8 @@ class Group(Live):
         Raises:
             WaitTimeoutError: With the explanation.
             UnplaceableError: At once, if waiting is pointless.
-            GroupFailedError: With the end of the last failed worker's standard error.
+            GroupFailedError: With the end of the last failed worker's standard error. Also if a job that keeps
+                going has too few workers left.
             ApplicationEndedError: If the application was closed, or killed from outside.
         """
         self._wait(self._ready(count), timeout)
@@ -222,12 +233,22 @@ class Group(Live):
         """
         with self._runner.step() as now:
             if self._runner.error is None:
-                self._runner.allocator.cancel(now, self._number)
-                self._is_cancelled = True
-                self._failure = self._failure or GroupCancelledError(f"{self.name} was cancelled")
+                was_over = self._is_over()
+                self._cancel(now)
+                if not was_over:
+                    self._publish([GroupCancelled(now, self.name, str(self._failure))])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}: {self.status()}>"
+
+    def _cancel(self, now: timedelta) -> None:
+        """Inside a step."""
+        self._runner.allocator.cancel(now, self._number)
+        self._is_cancelled = True
+        self._failure = self._failure or GroupCancelledError(f"{self.name} was cancelled")
+
+    def _is_over(self) -> bool:
+        return self._failure is not None
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[timedelta]:
@@ -243,7 +264,9 @@ class Group(Live):
         """The worker in each container that it has had, in order."""
         runs = [end.worker for end in self._ended.get(index, ())]
         present = self._runner.allocator.worker(self._number, index)
-        return [*runs, self._worker(present)] if present and present.attempt.container else runs
+        if present and present.attempt.container:
+            return [*runs, self._worker(present)]
+        return [*runs, self._unjudged[index]] if index in self._unjudged else runs
 
     def _index(self, worker: str | int | Worker) -> int:
         if isinstance(worker, Worker):
@@ -280,7 +303,12 @@ class Group(Live):
             if not self._is_past(worker):
                 self._runner.allocator.acknowledge(now, self._number, worker.index)
 
+    def _record_start(self, worker: Worker) -> None:
+        if self._definition.together:
+            self._unjudged[worker.index] = worker
+
     def _record_end(self, end: WorkerEnded) -> None:
+        self._unjudged.pop(end.worker.index, None)
         self._ended.setdefault(end.worker.index, []).append(end)
         if not self._definition.is_job and len(self._ended) > _ENDED_WORKERS_KEPT:
             self._ended.popitem(last=False)
@@ -290,7 +318,17 @@ class Group(Live):
     def _ready(self, count: int | None) -> Callable[[core.GroupStatus], bool]:
         most = self._count if self._definition.is_job else MAX_WORKERS
         wanted = None if count is None else whole_number(count, "count", most=most)
-        return lambda status: status.ready + status.succeeded >= (status.target if wanted is None else wanted)
+
+        def is_ready(status: core.GroupStatus) -> bool:
+            needed = status.target if wanted is None else wanted
+            if status.given_up and status.target - status.given_up < needed:
+                raise GroupFailedError(
+                    f"{self.name} cannot have {counted(needed, 'worker')} ready: {status.given_up} of its "
+                    f"{status.target} used up their attempts. The others carry on"
+                )
+            return status.ready + status.succeeded >= needed
+
+        return is_ready
 
     def _enough(self, ratio: float) -> Callable[[core.GroupStatus], bool]:
         if not isinstance(ratio, int | float) or not 0 <= ratio <= 1:
@@ -381,7 +419,7 @@ class Job(Group):
 
     def _is_over(self) -> bool:
         status = self._runner.allocator.status(self._number)
-        return self._failure is not None or status.succeeded == status.target
+        return super()._is_over() or status.succeeded == status.target
 
     def _has_reached(self, goal: Callable[[core.GroupStatus], bool]) -> bool:
         if self._commit_error is not None:

@@ -24,7 +24,8 @@ def translate(event: core.Event, groups: Sequence[Group], sites: Sequence[str]) 
 
     match event.kind.name:
         case "worker_started":
-            return events.WorkerStarted(time, worker("starting"))
+            groups[attempt.group]._record_start(started := worker("starting"))
+            return events.WorkerStarted(time, started)
         case "worker_ready":
             return events.WorkerReady(time, worker("ready"))
         case "worker_draining":

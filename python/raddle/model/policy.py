@@ -34,7 +34,8 @@ class Policy:
         give_up_after: How long a resource manager may be silent before its cluster is given up. None is 15
             minutes, or 20 seconds if no manager has ever answered.
         window: How long a failure counts. None is for ever.
-        max_failures: A group fails at this many in the window. None is twice its highest target, at least 3.
+        max_failures: A group fails at this many in the window. None is twice its highest target, at least 3,
+            and for a gang `max_attempts`.
         max_attempts: A job fails when one of its workers has failed this often.
         max_failures_per_node: One more than this, charged to a node in the window, excludes it.
         exclude_for: How long that exclusion lasts.

@@ -14,6 +14,7 @@ from raddle.sim import Result, Simulation
 Row = tuple[float, str, str, str]
 """As in a trace: seconds, event, worker and host."""
 
+_HARMLESS = "succeeded", "killed_by_us", "peer_ended", "port_taken"
 _OPENS = {"started": "running", "draining": "draining", "excluded": "excluded"}
 _ENDS = ("running", "draining")
 _CLOSES = {
@@ -88,7 +89,7 @@ def _rows_of(history: Iterable[events.Event]) -> Iterator[Row]:
     for event in history:
         time, name = event.time.total_seconds(), _NAMES.get(type(event))
         if isinstance(event, events.WorkerEnded):
-            is_own_end = event.outcome.handed_over or event.outcome.cause in ("succeeded", "killed_by_us")
+            is_own_end = event.outcome.handed_over or event.outcome.cause in _HARMLESS
             name = "failed" if event.outcome.application_fault else "ended" if is_own_end else "lost"
         if name and isinstance(event, events.WorkerEvent):
             yield time, name, event.worker.name, _host(event.worker.site, event.worker.host or "")

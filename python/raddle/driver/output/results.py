@@ -56,6 +56,12 @@ class Results:
         if claim is None:
             yield
             return
+
+        def is_cleared() -> bool:
+            sharing = (job for job, folder in self._jobs.items() if folder.claim.folder == claim.folder)
+            return not (self._is_active and any(job._is_cancelled and job._awaits_commit for job in sharing))
+
+        self._runner.wait(is_cleared, None)  # A cancelled job's files are removed in the background.
         with self._runner.lock:
             if any(job._awaits_commit and folder.claim == claim for job, folder in self._jobs.items()):
                 raise InputError(f"the output folder {claim.folder} is that of a job which is running")
