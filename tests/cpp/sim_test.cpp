@@ -305,7 +305,8 @@ TEST(ThreadedPlanner, GivesOnePlanAndOneBoundOnAnyNumberOfThreads) {
       const ReplicaIndex locality(blocks, cluster);
       const PlanRequest request{.count = 300, .size = kSize, .locality = &locality};
       const Plan plan = place(cluster, request);
-      return std::tuple(plan.node_of, plan.worker_of, node_local_bound(cluster, request, plan));
+      return std::tuple(plan.node_of, plan.worker_of,
+                        node_local_bound(cluster, request, plan, Holdings::Unit::kBlocks));
     });
   };
   EXPECT_TRUE(plan_on(1) == plan_on(4));
