@@ -21,6 +21,7 @@ def history():
         app.add_job("good", ["true"])
         app.add_job("bad", ["false"])
         app.add_job("huge", ["true"], where="disk=none")
+        app.add_service("unwanted", ["serve"]).cancel()
         cache = app.add_service("cache", ["serve"], count=2, signal_on_drain=False)
         simulation.advance("1m")
         app.set_scheduler_excluded(["node1", "node2", "node3", "node4"])
@@ -39,9 +40,9 @@ def kinds_of(base):
     return [kind for each in base.__subclasses__() for kind in kinds_of(each) or [each]]
 
 
-@pytest.mark.parametrize("kind", kinds_of(events.Event))
+@pytest.mark.parametrize("kind", [*kinds_of(events.Event), events.GroupFailed])
 def test_every_kind_of_event_can_be_pickled_and_copied(history, kind):
-    event = next(each for each in history if isinstance(each, kind))
+    event = next(each for each in history if type(each) is kind)
     for twin in pickle.loads(pickle.dumps(event)), copy.copy(event), copy.deepcopy(event):
         assert (twin, str(twin), hash(twin)) == (event, str(event), hash(event))
     assert not any(map(callable, dataclasses.asdict(event).values()))
