@@ -108,7 +108,7 @@ class Application:
         if isinstance(on, type):
             raise InputError(f"on takes an instance, such as {on.__name__}(...), and not the class")
         if inside := submitted_as(on):
-            environment = inside.unless_submitted(environment)
+            files, environment = inside.found_here(files), inside.unless_submitted(environment)
         submission = Submission.checked(
             name, queue, tags, tracking_url, files, environment, file_systems, viewers
         )

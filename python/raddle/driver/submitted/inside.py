@@ -4,13 +4,13 @@ import hashlib
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
-from raddle.backend.manager import FinalStatus, Source, Submission
+from raddle.backend.manager import Files, FinalStatus, Source, Submission
 from raddle.base.errors import InputError
 from raddle.base.threads import start_thread
 from raddle.driver.definition import Claim, GroupDefinition
@@ -54,8 +54,20 @@ class Inside:
         is_submitted = isinstance(environment, str | os.PathLike) and (
             os.fspath(environment) in (self._orders.environment, self._orders.spelling)
             or os.path.realpath(environment) == os.path.realpath(sys.prefix)
+            or _was_at(environment, self._orders.environment)
         )
         return None if is_submitted else environment
+
+    def found_here(self, files: Files) -> Files:
+        """The files, with this container's copy of each that goes by its path on the submitter's machine."""
+
+        def here(source: Source) -> Source:
+            name = Path(source).name if isinstance(source, str | os.PathLike) else ""
+            return self._working_folder / name if _was_at(source, self._orders.files.get(name)) else source
+
+        if isinstance(files, Mapping):
+            return {name: here(source) for name, source in files.items()}
+        return files if isinstance(files, str) or not isinstance(files, Iterable) else list(map(here, files))
 
     def _completed(self, given: Submission) -> Submission:
         """What was submitted stands in for files and an environment that the script does not give."""
@@ -154,6 +166,17 @@ class Inside:
                     f"a submitted driver has no ticket with which to get a token for {lacking[0]}: "
                     "submit with --file-system"
                 )
+
+
+def _was_at(path: Source, submitted: str | None) -> bool:
+    """Whether a path that leads nowhere in this container is `submitted`, or the end of that as a relative one."""
+    if submitted is None or "://" in submitted or os.path.lexists(path):
+        return False
+    given = Path(path)
+    if given.is_relative_to(Path.cwd()):
+        given = given.relative_to(Path.cwd())
+    parts, whole = (tuple(part for part in each.parts if part != "..") for each in (given, Path(submitted)))
+    return whole[-len(parts) :] == parts
 
 
 class _Runner(LiveRunner):
