@@ -230,3 +230,18 @@ def test_a_tar_archives_headers_are_not_taken_for_lines(tmp_path, name):
         archive.add(tmp_path / "a.log", "a.log")
     with pytest.raises(WorkerError, match="is a tar archive"):
         list(worker.lines(whole(tmp_path / name)))
+
+
+def test_padding_between_xz_streams_loses_no_line(tmp_path):
+    (file := tmp_path / "a.xz").write_bytes(
+        lzma.compress(b"a\n") + bytes(8) + lzma.compress(b"b\n") + bytes(4)
+    )
+    assert list(worker.lines(whole(file))) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("suffix", "compress"), [(".bz2", bz2.compress), (".xz", lzma.compress)])
+@pytest.mark.parametrize("damage", [lambda stream: b"?" + stream[1:], lambda stream: stream[:-5]])
+def test_a_damaged_later_stream_is_an_error_and_not_the_end(tmp_path, suffix, compress, damage):
+    (file := tmp_path / f"a{suffix}").write_bytes(compress(b"a\n") + damage(compress(b"b\n")))
+    with pytest.raises(WorkerError, match=f"a{suffix}"):
+        list(worker.lines(whole(file)))

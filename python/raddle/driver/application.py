@@ -446,7 +446,7 @@ class Application:
                 self._runner.error = self._runner.error or ApplicationEndedError(
                     "the application has been closed"
                 )
-            # A submitted driver that is stopped by its node runs again.
+            # SIGTERM does not end a submitted driver for good: YARN may run it again.
             for_good = not (self._inside and isinstance(error, lifetime.Terminated))
             self._leave(lambda: self._runner.close(*final), afterwards, for_good=for_good)
 

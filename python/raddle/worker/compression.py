@@ -46,6 +46,21 @@ def _by_arrow(codec: str, file: IO[bytes]) -> Iterator[bytes]:
     return _chunks(needed("pyarrow", f"reading {codec}").CompressedInputStream(file, codec))
 
 
+def _from_streams(new_stream: Callable[[], Any], file: IO[bytes]) -> Iterator[bytes]:
+    """Python's own readers take padding, or a later stream that is damaged, for the end of the file."""
+    stream = new_stream()
+    for data in _chunks(file):
+        while data or not (stream.eof or stream.needs_input):
+            if stream.eof:
+                if not (data := data.lstrip(b"\0")):
+                    break
+                stream = new_stream()
+            yield stream.decompress(data, CHUNK_BYTES)
+            data = stream.unused_data
+    if not stream.eof:
+        raise EOFError("its compressed data ends early")
+
+
 def _from_zlib(file: IO[bytes]) -> Iterator[bytes]:
     stream = zlib.decompressobj()
     for data in _chunks(file):
@@ -99,8 +114,8 @@ def _from_hadoop_blocks(plain: Callable[[bytes], bytes], file: IO[bytes]) -> Ite
 
 _CODECS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
     ".gz": lambda file: _chunks(gzip.GzipFile(fileobj=file)),
-    ".bz2": lambda file: _chunks(bz2.BZ2File(file)),
-    ".xz": lambda file: _chunks(lzma.LZMAFile(file)),  # noqa: SIM115
+    ".bz2": partial(_from_streams, bz2.BZ2Decompressor),
+    ".xz": partial(_from_streams, lzma.LZMADecompressor),
     ".zst": partial(_by_arrow, "zstd"),
     ".deflate": _from_zlib,
     ".lz4": _from_lz4,
