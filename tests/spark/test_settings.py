@@ -156,8 +156,6 @@ def test_a_sites_yarn_settings_cannot_switch_safety_off(caplog):
         "spark.submit.deployMode": "cluster",
         "spark.authenticate": "false",
         "spark.shuffle.service.enabled": "true",
-        "spark.files": "a.txt",
-        "spark.yarn.dist.files": "b.txt",
         "spark.yarn.priority": "5",
         "spark.cores.max": "8",
         "spark.sql.ansi.enabled": "false",
@@ -167,7 +165,7 @@ def test_a_sites_yarn_settings_cannot_switch_safety_off(caplog):
 
     assert not {"spark.yarn.priority", "spark.cores.max"} & values.keys()
     assert (values["spark.authenticate"], values["spark.shuffle.service.enabled"]) == ("true", "false")
-    assert (values["spark.files"], values["spark.sql.ansi.enabled"]) == ("a.txt,b.txt", "false")
+    assert values["spark.sql.ansi.enabled"] == "false"
     assert values["spark.authenticate.secret"] != again["spark.authenticate.secret"]
     assert "spark.shuffle.service.enabled (it is always false)" in caplog.text
 

@@ -1,16 +1,17 @@
 """Each setting takes effect, or is refused or warned of by name, before anything starts."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 import raddle.spark
 from raddle import Federation, InputError, Local
-from raddle.spark import startup
+from raddle.spark import cluster_mode, startup
+from raddle.spark.job import Job
 
 NO_EFFECT = {
     "spark.yarn.priority": "5",
-    "spark.yarn.executor.memoryOverheadFactor": "0.2",
     "spark.yarn.am.memory": "1g",
     "spark.yarn.appMasterEnv.MODE": "full",
     "spark.yarn.not.invented.yet": "1",
@@ -116,7 +117,8 @@ def test_an_empty_value_switches_a_sites_setting_off(submit, caplog):
 def test_settings_that_take_effect_or_are_so_anyway_pass(submit, caplog):
     conf = {
         "spark.yarn.queue": "etl",
-        "spark.yarn.dist.jars": "a.jar",
+        "spark.yarn.dist.jars": "local:/opt/a.jar",
+        "spark.yarn.executor.memoryOverheadFactor": 0.2,
         "spark.yarn.executor.resource.ssd.amount": 1,
         "spark.executor.maxNumFailures": 4,
         "spark.yarn.max.executor.failures": 5,
@@ -139,6 +141,39 @@ def test_settings_that_take_effect_or_are_so_anyway_pass(submit, caplog):
 def test_a_misspelt_setting_is_refused_with_the_name_meant(submit, name, message):
     with pytest.raises(InputError, match=message):
         submit(conf={name: "x"})
+
+
+def documented():
+    """Each setting in the manual's table of those for YARN, with what it says of it."""
+    page = (Path(__file__).parents[2] / "docs/spark.md").read_text()
+    table = page.partition("### Settings for YARN")[2].partition("\n#")[0]
+    rows = re.findall(r"^\| (`.*?) \| (Works|Cluster mode|No effect) \|", table, re.MULTILINE)
+    return {f"spark.yarn.{name}": verdict for names, verdict in rows for name in re.findall("`(.*?)`", names)}
+
+
+def test_each_setting_for_yarn_does_what_the_manual_says(submit, monkeypatch, caplog, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "1").touch()
+    monkeypatch.setattr(cluster_mode, "submit", lambda *_, **__: "id")
+    verdicts = documented()
+    switches = "enabled", "populateHadoopClasspath", "waitAppCompletion"
+    values = {name: "true" if name.endswith(switches) else "1" for name in verdicts}
+    values["spark.yarn.dist.archives"] = "1#unpacked"
+    values["spark.yarn.access.hadoopFileSystems"] = "hdfs://other"
+
+    def warned_of():
+        names = {name for name in verdicts if f" {name} (" in caplog.text}
+        caplog.clear()
+        return names
+
+    submit(values)
+    in_client_mode = warned_of()
+    cluster_mode.submit_job(Job("/job.py", [], values | {"spark.master": "yarn"}, None, None, None), [])
+    in_cluster_mode = warned_of()
+
+    assert len(verdicts) > 50
+    assert in_cluster_mode == {name for name in verdicts if verdicts[name] == "No effect"}
+    assert in_client_mode == {name for name in verdicts if verdicts[name] != "Works"}
 
 
 @pytest.mark.parametrize("source", ["site", "conf"])

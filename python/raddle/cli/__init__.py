@@ -17,6 +17,7 @@ _COMMANDS = {
     "plan": ("raddle.cli.plan", "show where workers would go, and start none"),
     "run": ("raddle.cli.run", "run a job's workers until each has succeeded"),
     "submit": ("raddle.cli.submit", "run a driver inside the cluster, and return at once"),
+    "spark-submit": ("raddle.cli.spark_submit", "run a PySpark job, with spark-submit's options"),
     "list": ("raddle.cli.listing", "list the applications on YARN"),
     "status": ("raddle.cli.status", "show the state of one and why it waits, or wait for its end"),
     "logs": ("raddle.cli.logs", "print or follow what its workers write"),

@@ -16,7 +16,8 @@ from pyspark import SparkConf
 from raddle.base.arguments import as_path, read_settings_file
 from raddle.base.errors import InputError
 from raddle.base.units import parse_duration, parse_memory
-from raddle.spark.internals import spark_home
+from raddle.inputs.spark_options import SETTINGS, Options, split_options
+from raddle.spark.internals import conf_folder
 
 logger = logging.getLogger("raddle")
 
@@ -24,65 +25,47 @@ ConfSource = Mapping[str, object] | SparkConf | str | os.PathLike[str]
 
 _NAME = re.compile(r"""spark\.[^\s,;|"']+""")
 _MEANT_AS_SETTING = re.compile(r"(?i)(\W*|--conf\s+|set\s+|export\s+)spark\.\w")
-_SUBMIT_OPTIONS = {
-    "--archives": "spark.archives",
-    "--deploy-mode": "spark.submit.deployMode",
-    "--driver-class-path": "spark.driver.extraClassPath",
-    "--driver-cores": "spark.driver.cores",
-    "--driver-java-options": "spark.driver.extraJavaOptions",
-    "--driver-library-path": "spark.driver.extraLibraryPath",
-    "--driver-memory": "spark.driver.memory",
-    "--exclude-packages": "spark.jars.excludes",
-    "--executor-cores": "spark.executor.cores",
-    "--executor-memory": "spark.executor.memory",
-    "--files": "spark.files",
-    "--jars": "spark.jars",
-    "--keytab": "spark.kerberos.keytab",
-    "--master": "spark.master",
-    "--name": "spark.app.name",
-    "--num-executors": "spark.executor.instances",
-    "--packages": "spark.jars.packages",
-    "--principal": "spark.kerberos.principal",
-    "--py-files": "spark.submit.pyFiles",
-    "--queue": "spark.yarn.queue",
-    "--repositories": "spark.jars.repositories",
-    "--total-executor-cores": "spark.cores.max",
-}
 
 
 def site_settings() -> dict[str, str]:
     """What every session here inherits: spark-defaults.conf, and over it PYSPARK_SUBMIT_ARGS."""
-    path = Path(os.environ.get("SPARK_CONF_DIR") or Path(spark_home(), "conf"), "spark-defaults.conf")
-    defaults = read_file(path) if path.exists() else {}
-    confs, options = {}, {}
-    for option, value in _options_in(os.environ.get("PYSPARK_SUBMIT_ARGS", "")):
-        if option == "--properties-file":
-            defaults = read_file(as_path(value, "Spark's settings"))
-        elif option in _SUBMIT_OPTIONS:
-            options[_SUBMIT_OPTIONS[option]] = value
-        else:
-            name, equals, setting = value.partition("=")
-            if not equals or not _NAME.fullmatch(name):
-                raise InputError(f"PYSPARK_SUBMIT_ARGS: {option} takes spark.NAME=VALUE")
-            confs[name] = setting
-    return defaults | confs | options
-
-
-def _options_in(text: str) -> list[tuple[str, str]]:
-    """The options in PYSPARK_SUBMIT_ARGS, each with its value."""
     try:
-        words = (word for word in shlex.split(text) if word != "pyspark-shell")
+        words = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
     except ValueError as error:
         raise InputError(f"PYSPARK_SUBMIT_ARGS cannot be split into words: {str(error).lower()}") from None
-    options = []
-    for word in words:
-        option, equals, attached = word.partition("=")
-        if option not in (*_SUBMIT_OPTIONS, "--conf", "-c", "--properties-file"):
-            raise InputError(f"PYSPARK_SUBMIT_ARGS: raddle does not support {option!r:.80}")
-        if (value := attached if equals else next(words, None)) is None:
-            raise InputError(f"PYSPARK_SUBMIT_ARGS: {option} needs a value")
-        options.append((option, value))
-    return options
+    try:
+        options, rest = split_options([word for word in words if word != "pyspark-shell"])
+        if rest:
+            raise InputError(f"raddle does not support {rest[0]!r:.80}")
+        given = _set_by(options)
+    except InputError as error:
+        raise InputError(f"PYSPARK_SUBMIT_ARGS: {error}") from None
+    return _defaults(options) | given
+
+
+def settings_of(options: Options) -> dict[str, str]:
+    """The settings that spark-submit would have with these options."""
+    return _defaults(options) | _set_by(options)
+
+
+def _defaults(options: Options) -> dict[str, str]:
+    last, path = dict(options), conf_folder() / "spark-defaults.conf"
+    own = last.get("--properties-file")
+    sites = read_file(path) if (own is None or "--load-spark-defaults" in last) and path.exists() else {}
+    return sites if own is None else sites | read_file(as_path(own, "Spark's settings"))
+
+
+def _set_by(options: Options) -> dict[str, str]:
+    confs = {}
+    for option, value in options:
+        if option in ("--conf", "-c"):
+            name, equals, setting = value.partition("=")
+            if not equals:
+                raise InputError(f"{option} takes spark.NAME=VALUE")
+            if not _NAME.fullmatch(name):
+                raise InputError(f"{option} takes spark.NAME=VALUE, and Spark would skip {name!r:.80}")
+            confs[name] = setting
+    return confs | {SETTINGS[option]: value for option, value in options if option in SETTINGS}
 
 
 def given_settings(source: ConfSource | None) -> dict[str, str]:

@@ -5,9 +5,11 @@ the secret, so raddle starts executors itself, and a Master with no workers only
 """
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import pyspark
@@ -49,6 +51,46 @@ def check_version(version: str) -> None:
 def spark_home() -> str:
     """The folder of the Spark that PySpark starts."""
     return str(_find_spark_home())
+
+
+def conf_folder() -> Path:
+    """Where spark-defaults.conf and log4j2.properties would be."""
+    return Path(os.environ.get("SPARK_CONF_DIR") or Path(spark_home(), "conf"))
+
+
+class Site:
+    """What the driver's JVM knows of the site, having read spark-env.sh and Hadoop's files."""
+
+    def __init__(self, context: SparkContext) -> None:
+        self._jvm, self._context = cast(Any, context._jvm), context
+
+    def variable(self, name: str) -> str:
+        """One of its environment, or empty."""
+        return str(self._jvm.System.getenv(name) or "")
+
+    def cluster_id(self) -> str:
+        """The ResourceManager's, or empty."""
+        return str(
+            self._yarn().get(self._jvm.org.apache.hadoop.yarn.conf.YarnConfiguration.RM_CLUSTER_ID, "")
+        )
+
+    def substituted(self, text: str) -> str:
+        """With Hadoop's settings in place of each ``${hadoopconf-NAME}``."""
+        return re.sub(
+            r"\$\{hadoopconf-([^}$\s]+)\}", lambda found: self._yarn().get(found[1], found[0]), text
+        )
+
+    def hadoop_class_path(self) -> str:
+        """That of applications on the nodes, in terms of the nodes' variables."""
+        env = self._jvm.scala.collection.mutable.HashMap()
+        client = getattr(getattr(self._jvm.org.apache.spark.deploy.yarn, "Client$"), "MODULE$")
+        client.populateHadoopClasspath(self._yarn(), env)
+        return str(env.apply("CLASSPATH"))
+
+    def _yarn(self) -> Any:
+        return self._jvm.org.apache.hadoop.yarn.conf.YarnConfiguration(
+            self._context._jsc.hadoopConfiguration()
+        )
 
 
 def proxy_filter_class(hadoops: str) -> str:

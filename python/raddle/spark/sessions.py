@@ -1,15 +1,27 @@
 """A SparkSession that takes its application and its JVM with it when it stops."""
 
 import threading
-from contextlib import ExitStack
-from typing import cast
+from contextlib import ExitStack, suppress
+from typing import Any, cast
 
+from py4j.protocol import Py4JError
 from pyspark import SparkContext
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from raddle.driver.application import Application
 from raddle.driver.groups import Service
 from raddle.spark import internals
+
+
+def keep_text(error: BaseException | None) -> None:
+    """Let an error be printed after the JVM has ended. Py4J's and PySpark's ask the JVM for their text."""
+    if isinstance(error, Py4JError | PySparkException):
+        with suppress(Py4JError, ConnectionError):
+            kind, text = type(error), str(error)
+            error.__class__ = type(
+                kind.__name__, (kind,), {"__str__": lambda _: text, "__module__": kind.__module__}
+            )
 
 
 class Context(SparkContext):
@@ -19,6 +31,12 @@ class Context(SparkContext):
     executors: Service
     _parts: ExitStack | None = None
     _ending = threading.RLock()
+
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        if (
+            self._parts is None
+        ):  # Python calls this again when a job's SparkContext() has returned a running one.
+            super().__init__(*arguments, **named)
 
     def own(self, application: Application, executors: Service, parts: ExitStack) -> None:
         """Take over `parts`, one of which stops Spark itself."""
@@ -33,6 +51,7 @@ class Context(SparkContext):
         with self._ending:
             parts, self._parts = self._parts, None
             if parts is not None:
+                keep_text(error)
                 parts.__exit__(None if error is None else type(error), error, None)
             elif internals.active_context() is self:  # Or PySpark would forget a later context.
                 super().stop()

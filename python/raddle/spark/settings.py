@@ -12,11 +12,12 @@ from raddle.base.errors import InputError
 from raddle.model.constraints import Constraint, as_constraint, label
 from raddle.model.policy import Policy
 from raddle.model.resources import Resources
-from raddle.spark import internals, sizes
+from raddle.spark import distributed, internals, sizes
 from raddle.spark.conf import Conf
 from raddle.spark.unsupported import FIXED, effective, without_effect
 
 _DEFAULTS = {
+    "spark.eventLog.overwrite": "true",  # Each attempt of a submitted driver has the same id.
     "spark.executor.cores": "1",
     "spark.storage.decommission.enabled": "true",
     "spark.storage.decommission.rddBlocks.enabled": "true",
@@ -25,12 +26,13 @@ _DEFAULTS = {
     "spark.storage.decommission.replicationReattemptInterval": "1s",
     "spark.ui.killEnabled": "false",  # Or whoever can see the UI can cancel jobs.
 }
-_SHIPPED_BY_SPARK = {
-    "spark.yarn.dist.files": "spark.files",
-    "spark.yarn.dist.archives": "spark.archives",
-    "spark.yarn.dist.jars": "spark.jars",
-    "spark.yarn.dist.pyFiles": "spark.submit.pyFiles",
-}
+# These are read once the JVM runs.
+_READ_LATER = (
+    "spark.yarn.config.gatewayPath",
+    "spark.yarn.config.replacementPath",
+    "spark.yarn.historyServer.address",
+    *(yarns for _, yarns in distributed.SETTINGS.values()),
+)
 
 
 @dataclass(frozen=True)
@@ -106,13 +108,11 @@ def for_spark(conf: Conf, settings: Settings) -> dict[str, str]:
     It rejects those that would have no effect.
     """
     check_environment(executor_env(conf))
-    shipped = {
-        sparks: ",".join(conf.items(sparks) + paths)
-        for yarns, sparks in _SHIPPED_BY_SPARK.items()
-        if (paths := conf.items(yarns))
-    }
+    for name in _READ_LATER:
+        conf.find(name)
+    conf.flag("spark.yarn.populateHadoopClasspath")
     conf.reject(without_effect(conf))
-    values = _DEFAULTS | effective(conf) | FIXED | shipped
+    values = _DEFAULTS | effective(conf) | FIXED
     reason_wait = settings.policy.to_dict()["loss_reason_wait"]
     return values | {
         "spark.app.name": settings.name,

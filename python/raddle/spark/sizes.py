@@ -7,6 +7,7 @@ from raddle.model.resources import Resources
 from raddle.spark.conf import Conf
 
 _SMALLEST_HEAP_MIB = 450  # Spark's executors refuse to start with less.
+_RADDLES_OWN_MIB = 128  # Beside a driver in the cluster: its supervisor and its allocator.
 _CUSTOM_AMOUNT = re.compile(r"spark\.(yarn\.)?executor\.resource\.(.+)\.amount")
 _SPARKS_KINDS = {"gpu": "gpus", "fpga": "fpgas"}
 
@@ -32,6 +33,17 @@ def container_size(conf: Conf) -> Resources:
             if is_yarns or kind in _SPARKS_KINDS:  # Other kinds are known only to a discovery script.
                 amounts[_SPARKS_KINDS.get(kind, kind)] = conf.count(name) or 0
     return Resources.from_amounts(amounts)
+
+
+def driver_size(conf: Conf) -> Resources:
+    """The driver's container in cluster mode."""
+    heap = conf.mebibytes("spark.driver.memory") or 1024
+    overhead = conf.mebibytes("spark.driver.memoryOverhead", "spark.yarn.driver.memoryOverhead")
+    if overhead is None:
+        least = conf.mebibytes("spark.driver.minMemoryOverhead") or 384
+        overhead = max(int(heap * (conf.ratio("spark.driver.memoryOverheadFactor") or 0.1)), least)
+    cores = conf.count("spark.driver.cores", least=1) or 1
+    return Resources.from_amounts({"cores": cores, "memory": heap + overhead + _RADDLES_OWN_MIB})
 
 
 def settings_to_fill(size: Resources, conf: Conf) -> dict[str, str]:
@@ -60,7 +72,7 @@ def _overhead_mib(conf: Conf, heap: int) -> int:
 
 
 def _overhead_factor(conf: Conf) -> float:
-    factor = conf.ratio("spark.executor.memoryOverheadFactor")
+    factor = conf.ratio("spark.executor.memoryOverheadFactor", "spark.yarn.executor.memoryOverheadFactor")
     return 0.1 if factor is None else factor
 
 

@@ -3,13 +3,17 @@
 import logging
 import os
 import sys
+import tempfile
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 
 import pyspark
+from py4j.java_gateway import JavaGateway
 from py4j.protocol import Py4JError
-from pyspark import SparkConf
+from pyspark import SparkConf, SparkFiles
 from pyspark.sql import SparkSession
 
 from raddle.backend.environments import installed
@@ -20,22 +24,24 @@ from raddle.driver.application import Application
 from raddle.driver.errors import UnplaceableError, WaitTimeoutError
 from raddle.driver.groups import Hint, Service
 from raddle.driver.sites import On, Simulated, sites_of
-from raddle.hadoop.locator import class_path, exported_folders, folders_of
+from raddle.hadoop.locator import class_path, configuration_of, exported_folders, folders_of
 from raddle.inputs.resolver import is_address
 from raddle.model.constraints import Constraint
 from raddle.model.policy import Policy
 from raddle.model.resources import Resources
 from raddle.spark import internals, sizes
 from raddle.spark.conf import Conf, ConfSource, given_settings, site_settings
+from raddle.spark.distributed import Distribution, items_of, make_importable
 from raddle.spark.groups import GroupMaker
 from raddle.spark.jvm import driver_jvm
-from raddle.spark.sessions import Context, Session
+from raddle.spark.sessions import Context, Session, keep_text
 from raddle.spark.settings import Settings, cluster_named, for_proxy, for_spark
 from raddle.spark.supervisor import Supervisor
 
 logger = logging.getLogger("raddle")
 
 _REGISTER_WITHIN = "2m"
+_SPARKS_STOP = SparkSession.stop  # `raddle.spark.job` replaces it.
 
 
 def session(
@@ -70,16 +76,35 @@ def session(
         UnplaceableError: If no executor can come.
         GroupFailedError: If executors cannot start, with the end of the last one's standard error.
     """
-    _check_can_start()
     site = site_settings()
     given = Conf(_with_arguments(site | given_settings(conf), name, workers, size), site)
+    return open_session(given, on=on, where=where, near=near, policy=policy, environment=environment)
+
+
+def open_session(
+    given: Conf,
+    *,
+    on: On | None = None,
+    where: Constraint | str | None,
+    near: Hint | None,
+    policy: Policy | None = None,
+    environment: str | os.PathLike[str] | None,
+    announce: Callable[[str], None] = lambda _: None,
+    context_arguments: Mapping[str, Any] | None = None,
+) -> Session:
+    """As `session`. `announce` gets the application's id as soon as there is one."""
+    _check_can_start()
     on = cluster_named(given) if on is None else on
     is_local = _is_local(on)
     settings = Settings.of(given, where, policy)
     values = for_spark(given, settings)
     if is_local:
         _reject_addresses(given)
+    items = items_of(given)
+    can_upload = is_local or (any(item.is_here for item in items) and _can_upload(on))
+    shipped = Distribution.of(items, from_here=can_upload, from_hdfs=not is_local)
     with ExitStack() as parts:
+        values = shipped.for_spark(values, _scratch(parts))
         application = parts.enter_context(
             Application(
                 settings.name,
@@ -89,18 +114,39 @@ def session(
                 tags=settings.tags,
                 viewers=() if is_local else settings.viewers,
                 file_systems=settings.file_systems,
+                files=shipped.files,
                 environment=environment,
             )
         )
         application._cancel_checked_in()
         _wait_registered(application)
 
-        context, scheduler = _start_spark(parts, application, given, values, on, is_local=is_local)
-        launching_python, context.pythonExec = _pythons(given, environment)
+        announce(application.id)
+
+        modules = make_importable(list(shipped.early), _scratch(parts))
+        parts.callback(_forget, modules)
+        gateway = _start_jvm(parts, application, given, values, on, modules, is_local=is_local)
+        master = internals.start_master(gateway, application.id)
+        # spark-submit drops the names that are not Spark's, but a job may set them, as for Hive.
+        others = [(name, value) for name, value in values.items() if not name.startswith("spark.")]
+        try:
+            context = Context(
+                conf=SparkConf().setAll(others).setMaster(master.url), **context_arguments or {}
+            )
+        except Exception as error:
+            keep_text(error)
+            raise
+        parts.callback(context.stop)
+        scheduler = internals.Scheduler(context, master)
+        shipped.link_for_driver(Path(SparkFiles.getRootDirectory()))
+        launching_python, context.pythonExec = _pythons(given, environment, application)
         spark = Session(context)
         parts.callback(_stop_spark, spark)
         if context.uiWebUrl:
             application.set_tracking_url(context.uiWebUrl)
+        if address := given.text("spark.yarn.historyServer.address"):
+            page = f"{internals.Site(context).substituted(address)}/history/{context.applicationId}"
+            parts.callback(_link_history, application, page if "://" in page else f"http://{page}")
 
         groups = GroupMaker(
             application,
@@ -110,6 +156,7 @@ def session(
             launching_python,
             is_local,
             _hadoop_folders(on, is_local=is_local),
+            shipped.kinds,
         )
         supervisor = Supervisor(groups, settings.workers, near, dynamic=settings.dynamic)
         supervisor.start()
@@ -122,7 +169,9 @@ def session(
 def _check_can_start() -> None:
     internals.check_version(pyspark.__version__)
     if "PYSPARK_GATEWAY_PORT" in os.environ:
-        raise RaddleError("raddle starts Spark's driver itself: run this with python, not spark-submit")
+        raise RaddleError(
+            "raddle starts Spark's driver itself: use python or `raddle spark-submit`, not spark-submit"
+        )
     if internals.active_context() is not None:
         raise RaddleError("a process can have one SparkContext, and this one has: stop() it first")
 
@@ -173,9 +222,37 @@ def _with_arguments(
     return values
 
 
-def _start_spark(
-    parts: ExitStack, application: Application, given: Conf, values: dict[str, str], on: On, *, is_local: bool
-) -> tuple[Context, internals.Scheduler]:
+def _can_upload(on: On) -> bool:
+    from raddle.yarn.staging import can_upload  # It loads protobuf.
+
+    assert not isinstance(on, Simulated)
+    addresses = [site.address for site in sites_of(on).values()]
+    return all(address and can_upload(configuration_of(address)) for address in addresses)
+
+
+def _scratch(parts: ExitStack) -> Path:
+    return Path(parts.enter_context(tempfile.TemporaryDirectory(prefix="raddle-spark-")))
+
+
+def _forget(modules: list[str]) -> None:
+    sys.path[:] = [path for path in sys.path if path not in modules]
+
+
+def _link_history(application: Application, page: str) -> None:
+    with suppress(RaddleError):  # The cluster has ended the application.
+        application.set_tracking_url(page)
+
+
+def _start_jvm(
+    parts: ExitStack,
+    application: Application,
+    given: Conf,
+    values: dict[str, str],
+    on: On,
+    modules: list[str],
+    *,
+    is_local: bool,
+) -> JavaGateway:
     host = bound = application.driver_address()
     if not is_local:
         host = given.text("spark.driver.host") or os.environ.get("SPARK_LOCAL_IP") or host
@@ -186,17 +263,14 @@ def _start_spark(
     env = {"SPARK_LOCAL_IP": bound}  # Without it, the UI listens on every interface.
     if folders := _hadoop_folders(on, is_local=is_local):
         env["HADOOP_CONF_DIR"] = class_path(folders)
-
-    gateway = parts.enter_context(driver_jvm(values, env))
-    master = internals.start_master(gateway, application.id)
-    context = Context(conf=SparkConf().setMaster(master.url))
-    parts.callback(context.stop)
-    return context, internals.Scheduler(context, master)
+    if modules:  # For the Python processes that the driver's JVM starts.
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [*modules, os.environ.get("PYTHONPATH")]))
+    return parts.enter_context(driver_jvm(values, env))
 
 
 def _stop_spark(spark: Session) -> None:
     with suppress(Py4JError, ConnectionError):  # The JVM has died, which the supervisor has reported.
-        SparkSession.stop(spark)
+        _SPARKS_STOP(spark)
 
 
 def _hadoop_folders(on: On, *, is_local: bool) -> list[Path]:
@@ -210,14 +284,21 @@ def _is_loopback(host: str) -> bool:
     return is_address(host) and ip_address(host).is_loopback
 
 
-def _pythons(given: Conf, environment: str | os.PathLike[str] | None) -> tuple[str, str]:
+def _pythons(
+    given: Conf, environment: str | os.PathLike[str] | None, application: Application
+) -> tuple[str, str]:
     """The interpreter that starts an executor, and the one that its tasks run in."""
-    if environment is not None:
-        if (found := installed(os.fspath(environment))) and found.kind == "python":
-            return found.path, found.path
-        return "python", "python3"  # The launcher has python3 mean its own interpreter.
-    chosen = given.text("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
-    is_in_archive = "/" in chosen and not chosen.startswith("/")  # Spark has yet to unpack it.
+    named = given.text("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+    # A submitted driver's workers have an environment even if the script names none.
+    if (in_use := application._runner.context.submission.environment) is not None:
+        found = installed(in_use)
+        # The launcher has python3 mean its own interpreter.
+        first, second = (
+            (found.path, found.path) if found and found.kind == "python" else ("python", "python3")
+        )
+        return first, named if named and environment is None else second
+    chosen = named or sys.executable
+    is_in_archive = "/" in chosen and not chosen.startswith("/")  # The launcher has yet to unpack it.
     return "python3" if is_in_archive else chosen, chosen
 
 

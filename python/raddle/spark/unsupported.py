@@ -24,7 +24,8 @@ _MANAGERS = {
     r"kerberos\..*|(yarn\.)?security\.(credentials|tokens)\..*": (
         "executors get raddle's tokens, for HDFS alone: none for Hive, HBase or other services"
     ),
-    r"yarn\.(am|appMasterEnv|driver)\..*": "there is no container for Spark's master or driver",
+    r"yarn\.(am|appMasterEnv|driver)\..*": "Spark has no master's container here",
+    r"yarn\.stagingDir": "set RADDLE_STAGING_DIR",
     r"yarn\.(jars?|archive)": "Spark must be on the nodes, or in environment=",
     r"yarn\..*": "not supported",
     r"cores\.max": "use workers=, or spark.dynamicAllocation.maxExecutors",

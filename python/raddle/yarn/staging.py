@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from importlib import import_module
+from importlib.util import find_spec
 from typing import IO, Any, cast
 
 from raddle.backend.packing.layer import Layer
@@ -191,6 +192,11 @@ class _Interruptible:
     def write(self, data: bytes) -> int:
         self._staging._check_open()
         return self._file.write(data)
+
+
+def can_upload(configuration: Configuration) -> bool:
+    """Whether this machine's files can be shipped to the cluster."""
+    return bool(find_spec("hdfs_native") and _parent_folder(configuration, own_name(configuration)))
 
 
 def discard(configuration: Configuration, application_id: str, user: str) -> None:

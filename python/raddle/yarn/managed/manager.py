@@ -166,6 +166,7 @@ class SubmittedManager(YarnManager):
             self._has_finished = True
             self._staging.close(remove=False)
             self._line.write("diagnostics", diagnostics.encode(errors="backslashreplace"))
+            self._line.write("tracking_url", (self._spec.tracking_url or "").encode())
             try:
                 self._managed.give_all_back()
             except ClusterError as error:

@@ -110,11 +110,11 @@ class _Supervisor:
 
     def finish(self, status: FinalStatus, diagnostics: str) -> None:
         """Unregister, and only then remove what another attempt would need. The tokens last until we exit."""
-        channel = SharedChannel(self._settings, self._line)
+        channel, link = SharedChannel(self._settings, self._line), self._line.read("tracking_url").decode()
 
         def unregister() -> bool:
             try:
-                return channel.finish(status, diagnostics, None, time.monotonic() + CALL_SECONDS)
+                return channel.finish(status, diagnostics, link, time.monotonic() + CALL_SECONDS)
             except NotRegisteredError:
                 channel.register(None)
                 return False

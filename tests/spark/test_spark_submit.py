@@ -1,0 +1,240 @@
+"""Unchanged jobs through ``raddle spark-submit``, on a real cluster.
+
+With RADDLE_TEST_STOCK_SPARK=1, it also compares with Spark's own ``--master yarn`` and runs Spark's examples.
+"""
+
+import http.client
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import hdfs_native
+import pyspark
+import pytest
+
+import venvs
+from raddle.hadoop.locator import configuration_of
+from raddle.testing import YarnCluster
+from spark.watching import LIGHT, QUICK_JVM, fetch, until
+
+pytestmark = [pytest.mark.spark, pytest.mark.yarn]
+dear = pytest.mark.skipif(
+    not os.environ.get("RADDLE_TEST_STOCK_SPARK"), reason="set RADDLE_TEST_STOCK_SPARK=1"
+)
+
+HOME = Path(pyspark.__file__).parent
+JOB = Path(__file__).with_name("reporting_job.py")
+RADDLE = [sys.executable, "-m", "raddle", "spark-submit"]
+STOCK = [str(HOME / "bin/spark-submit"), "--conf", f"spark.yarn.jars=local:{HOME}/jars/*"]
+LOG4J = """\
+rootLogger.level = info
+rootLogger.appenderRef.own.ref = own
+appender.own.type = File
+appender.own.name = own
+appender.own.fileName = ${sys:spark.yarn.app.container.log.dir}/own.log
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(hadoop_classpath):
+    """Its nodes pass no PATH on to containers."""
+    settings = {"yarn.nodemanager.env-whitelist": "JAVA_HOME,HADOOP_CONF_DIR,LANG"}
+    with YarnCluster(2, hdfs=True, queues={"default": 50, "nightly": 50}, settings=settings) as running:
+        hdfs = hdfs_native.Client(configuration_of(running.conf_dir).get("fs.defaultFS"))
+        for name, text in ("remote.txt", "far"), ("remote.py", "VALUE = 'hdfs'"):
+            with hdfs.create(f"/{name}") as file:
+                file.write(text.encode())
+        yield running
+
+
+@pytest.fixture
+def run(cluster, tmp_path):
+    """Run a command line in a folder that holds a job's files and the site's settings."""
+    java = Path(shutil.which("java")).resolve().parents[1]
+    site = LIGHT | {
+        "spark.master": "yarn",
+        "spark.executor.instances": 1,
+        "spark.scheduler.minRegisteredResourcesRatio": 1,
+        "spark.executorEnv.JAVA_HOME": java,
+    }
+    files = {
+        "conf/spark-defaults.conf": "".join(f"{name} {value}\n" for name, value in site.items()),
+        "conf/spark-env.sh": f"HADOOP_CONF_DIR={cluster.conf_dir}\n",
+        "data.txt": "near",
+        "single.py": "VALUE = 'py'",
+        "packed/inner.txt": "inside",
+        "logging.txt": LOG4J,
+        "events/.keep": "",
+    }
+    venvs.write(tmp_path, files)
+    shutil.make_archive(tmp_path / "packed", "gztar", tmp_path / "packed")
+    for name in "lib.zip", "lib.jar":
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("zipped.py", "VALUE = 'zip'")
+    env = os.environ | {"SPARK_CONF_DIR": str(tmp_path / "conf"), "SPARK_LOCAL_IP": "127.0.0.1"}
+    env |= {"PYSPARK_PYTHON": sys.executable, "JAVA_HOME": str(java)}
+
+    def run(program, options, *arguments, script=JOB):
+        command = [*program, *shlex.split(options), str(script), *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=900)
+
+    return run
+
+
+def ended(cluster, application_id):
+    def report():
+        found = json.loads(fetch(f"{cluster.web_url}/ws/v1/cluster/apps/{application_id}"))["app"]
+        return found["state"] == "FINISHED" and found
+
+    return until(report)
+
+
+def link_of(cluster, report):
+    """Where YARN's link leads, without going there."""
+    if "/proxy/" not in report["trackingUrl"]:
+        return report["trackingUrl"]
+    with closing(http.client.HTTPConnection(urlsplit(cluster.web_url).netloc, timeout=120)) as connection:
+        connection.request("GET", urlsplit(report["trackingUrl"]).path)
+        return connection.getresponse().getheader("Location")
+
+
+EVERYTHING = (
+    "--queue nightly --files data.txt#alias.txt,hdfs:///remote.txt,logging.txt#log4j2.properties "
+    "--py-files lib.zip,single.py,hdfs:///remote.py --jars lib.jar --archives packed.tar.gz#environment "
+    "--conf spark.executorEnv.MODE=full --conf spark.own.setting=mine "
+    "--conf spark.yarn.historyServer.address=127.0.0.1:18080"
+)
+READS = "read=alias.txt", "read=remote.txt", "read=environment/inner.txt"
+IMPORTS = "import=zipped", "import=single", "import=remote"
+
+
+def check_everything(done, seen, report, cluster):
+    assert re.findall(r"Submitted application (\S+)", done.stderr) == [report["id"]]
+    assert report["queue"].removeprefix("root.") == "nightly"
+    assert link_of(cluster, report).rstrip("/") == f"http://127.0.0.1:18080/history/{seen['id']}"
+    assert seen["sums"] == [[0, 8], [1, 9]]
+    assert seen["driver"][:3] == [["zip", "py", "hdfs"], "mine", JOB.name]
+    assert seen["executor"]["modules"] == ["zip", "py", "hdfs"]
+    assert list(seen["executor"]["files"].values()) == [[text] * 2 for text in ("near", "far", "inside")]
+    assert seen["executor"]["variables"].items() >= {"MODE": "full", "FROM_SOURCE": "yes"}.items()
+    assert "own.log" in seen["logs"]  # So the logging settings were on the class path when Java started.
+
+
+def test_in_client_mode_files_are_in_place_before_java_and_yarn_links_to_the_history(run, cluster, tmp_path):
+    options = (
+        f"{EVERYTHING} --where 'hosts({cluster.hosts[1]})' --near hdfs:///remote.txt "
+        f"--conf 'spark.executor.extraJavaOptions={QUICK_JVM} -Xlog:gc:file=<LOG_DIR>/gc.log' "
+        f"--conf spark.eventLog.enabled=true --conf spark.eventLog.dir=file://{tmp_path}/events "
+        "--conf spark.eventLog.compress=false --conf spark.eventLog.rolling.enabled=false "
+        "--conf spark.yarn.populateHadoopClasspath=true --conf spark.yarn.priority=3"
+    )
+    done = run(RADDLE, options, tmp_path / "seen", *READS, *IMPORTS)
+
+    assert done.returncode == 0, done.stderr
+    seen = json.loads((tmp_path / "seen").read_text())
+    report = ended(cluster, re.search(r"application_[0-9_]+", done.stderr)[0])
+    check_everything(done, seen, report, cluster)
+    assert report["finalStatus"] == "SUCCEEDED"
+    assert "gc.log" in seen["logs"]
+    assert "spark.yarn.priority (not supported)" in done.stderr
+    events = map(json.loads, (tmp_path / "events" / seen["id"]).read_text().splitlines())
+    [executor] = [each["Executor Info"] for each in events if each["Event"] == "SparkListenerExecutorAdded"]
+    assert executor["Host"] == cluster.hosts[1]
+    page = "{HTTP_SCHEME}{NM_HTTP_ADDRESS}/node/containerlogs/{CONTAINER_ID}/{USER}/stderr?start=-4096"
+    assert page.format_map(executor["Attributes"]) == executor["Log Urls"]["stderr"]
+
+
+def test_in_cluster_mode_the_driver_has_the_files_and_its_failure_is_the_commands(run, cluster, tmp_path):
+    options = (
+        f"{EVERYTHING} --deploy-mode cluster --environment python://{sys.executable} "
+        "--conf spark.yarn.appMasterEnv.DRIVER_MODE=inside --conf spark.yarn.appMasterEnv.SPARK_LOCAL_IP=127.0.0.1 "
+        f"--conf spark.yarn.appMasterEnv.JAVA_HOME={Path(shutil.which('java')).resolve().parents[1]}"
+    )
+    done = run(RADDLE, options, tmp_path / "seen", *READS, *IMPORTS, "fail")
+
+    assert "The driver raised ValueError" in done.stderr, done.stderr
+    assert done.returncode == 1
+    seen = json.loads((tmp_path / "seen").read_text())
+    report = ended(cluster, re.search(r"application_[0-9_]+", done.stderr)[0])
+    check_everything(done, seen, report, cluster)
+    assert (report["finalStatus"], seen["driver"][3]) == ("FAILED", "inside")
+
+
+def test_a_job_that_makes_its_own_context_can_stop_it_and_print_an_error_afterwards(run, tmp_path):
+    script = """\
+import pyspark
+from pyspark.sql import SparkSession
+try:
+    pyspark.SparkContext("local", conf=pyspark.SparkConf().set("spark.extraListeners", "no.such.Listener"))
+except Exception as error:
+    print("listeners" if "SparkListener" in str(error) else error)
+conf = pyspark.SparkConf().set("spark.dynamicAllocation.enabled", "true").set("spark.executor.instances", "0")
+context = pyspark.SparkContext("local", "own", conf=conf.set("hive.own", "kept"))
+print(context.appName, context.getConf().get("hive.own"), open(pyspark.SparkFiles.get("alias.txt")).read())
+SparkSession(context).stop()
+raise SystemExit(3)
+"""
+    (tmp_path / "own.py").write_text(script)
+    done = run(RADDLE, "--files data.txt#alias.txt", script="own.py")
+    assert (done.returncode, done.stdout.splitlines()) == (3, ["listeners", "own kept near"]), done.stderr
+
+
+@dear
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--queue nightly --name etl --num-executors 2 --executor-cores 2 --executor-memory 640m", ""),
+        ("--files data.txt#alias.txt,hdfs:///remote.txt", "read=alias.txt read=remote.txt"),
+        ("--py-files lib.zip,single.py", "import=zipped import=single"),
+        ("--archives packed.tar.gz#environment --jars lib.jar", "read=environment/inner.txt"),
+        ("--conf spark.executorEnv.MODE=full -c spark.own.setting=mine", "python stop"),
+        ("--conf spark.yarn.dist.files=data.txt --conf spark.executor.memoryOverhead=1g", "read=data.txt"),
+        ("--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.maxExecutors=1", ""),
+        ("--deploy-mode cluster --files data.txt --py-files lib.zip", "read=data.txt import=zipped"),
+    ],
+    ids=["sizes", "files", "modules", "archives", "variables", "overhead", "dynamic", "cluster"],
+)
+def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_path, options, words):
+    master = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "PATH": os.environ["PATH"]}
+    master["JAVA_HOME"] = Path(shutil.which("java")).resolve().parents[1]
+    options += "".join(f" --conf 'spark.yarn.appMasterEnv.{name}={value}'" for name, value in master.items())
+    options += f" --conf 'spark.yarn.am.extraJavaOptions={QUICK_JVM}'"
+
+    def outcome(program):
+        done = run(program, options, tmp_path / "seen", *words.split())
+        assert done.returncode == 0, done.stderr
+        seen = json.loads((tmp_path / "seen").read_text())
+        del seen["id"], seen["logs"]
+        latest = max(each.id for each in cluster.applications(ended=True))
+        report = ended(cluster, latest)
+        return seen | {name: report[name] for name in ("queue", "name", "finalStatus")}
+
+    own = ["--environment", f"python://{sys.executable}"] if "cluster" in options.split() else []
+    assert outcome([*RADDLE, *own]) == outcome(STOCK)
+
+
+@dear
+@pytest.mark.parametrize(
+    ("example", "arguments", "printed"),
+    [
+        ("pi.py", "2", "Pi is roughly 3.1"),
+        ("wordcount.py", "hdfs:///remote.txt", "far: 1"),
+        ("sort.py", "file://{folder}/numbers.txt", "1\n2\n3\n"),
+        ("pagerank.py", "file://{folder}/links.txt 2", "a has rank: 1.0"),
+        ("status_api_demo.py", "", "Job results are"),
+    ],
+)
+def test_sparks_own_example_runs(run, tmp_path, example, arguments, printed):
+    venvs.write(tmp_path, {"numbers.txt": "3\n1\n2\n", "links.txt": "a b\nb a\n"})
+    script = HOME / "examples/src/main/python" / example
+    done = run(RADDLE, "", *arguments.format(folder=tmp_path).split(), script=script)
+    assert done.returncode == 0, done.stderr
+    assert printed in done.stdout
