@@ -106,3 +106,18 @@ def test_a_python_workers_print_can_be_read_while_it_runs_and_from_any_byte(monk
             assert b"".join(service.stream_logs(0, start=99)) == b""
         with pytest.raises(InputError, match="not both"):
             service.stream_logs(0, start=1, tail=1)
+
+
+@pytest.mark.parametrize("fault", [None, UnreachableError("silent")])
+def test_a_retry_waits_for_the_attempt_before_it_unless_that_cannot_be_read(fault):
+    first, retry, tails = Container(), Container(), Tails()
+    first.fault = fault
+    tails.add(retry.tail, "other node", retry.read, lambda: True, "w-0", 1)
+    tails.add(first.tail, "node", first.read, lambda: first.has_ended, "w-0", 0)
+    assert list(tails.poll(wait=True)) == [first.tail]
+    if not fault:
+        assert retry.tail not in list(tails.poll(wait=True))
+        first.has_ended = True
+        tails.hurry(first.tail)
+        assert list(tails.poll(wait=True)) == [first.tail]
+    assert retry.tail in list(tails.poll(wait=True))

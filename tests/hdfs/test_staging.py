@@ -164,5 +164,5 @@ def test_the_folder_goes_even_if_the_ticket_has(secure_yarn, note, monkeypatch, 
 def test_a_missing_extra_is_named(ha_hdfs, note, monkeypatch):
     monkeypatch.setitem(sys.modules, "hdfs_native", None)
     monkeypatch.delitem(sys.modules, "raddle.hdfs.transfer", raising=False)
-    with pytest.raises(ImportError, match=r"pip install 'hdfs-native>="):
+    with pytest.raises(ImportError, match=r"needs hdfs_native: pip install .*'hdfs-native>="):
         Application("a", on="yarn", files=[note])

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -106,6 +107,8 @@ def test_well_formed_text_gives_hadoops_tree(verdicts, family):
 def test_mistyped_text_that_both_accept_means_the_same(verdicts):
     # Hadoop takes the space in "a= b" for part of the value, which then matches no node.
     accepted = [row for row in verdicts["mistyped"] if None not in row and "= " not in row[0]]
+    # To us a mistyped scope names an attribute. Hadoop has no such scopes, and drops the test.
+    accepted = [row for row in accepted if not re.search('"scope": "(?!node"|rack")', json.dumps(row[1]))]
     assert len(accepted) > 300
     for text, our_tree, hadoops_tree in accepted:
         assert our_tree == hadoops_tree, text

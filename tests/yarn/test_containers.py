@@ -195,9 +195,14 @@ def test_logs_are_exact_while_running_and_after_the_application_has_ended(yarn, 
 
     shutil.rmtree(tmp_path / "cache")  # As on another machine.
     assert raddle.yarn.logs(application, on, done) == [found[done]]
-    with pytest.raises(ClusterError, match="Name a container"):
-        raddle.yarn.logs(application, on)
+    assert raddle.yarn.logs(application, on) == [found[done], found[live]]
     with pytest.raises(ClusterError, match="no node has the logs"):
         raddle.yarn.logs(application, on, unstarted)
     with pytest.raises(InputError, match="is not a container of"):
         raddle.yarn.logs(application, on, "container_1_0001_01_000001")
+
+
+def test_an_application_that_has_ended_without_a_container_says_that_it_has_no_logs(yarn, pool, master):
+    pool.finish("main")
+    with pytest.raises(ClusterError, match="Name a container"):
+        raddle.yarn.logs(master.application_id, yarn.conf_dir)

@@ -119,8 +119,11 @@ class Tail:
 class _Turn:
     """When and how a tail is next read."""
 
-    def __init__(self, node: Hashable, read: Read, has_ended: Callable[[], bool]) -> None:
+    def __init__(
+        self, node: Hashable, read: Read, has_ended: Callable[[], bool], worker: Hashable, attempt: int
+    ) -> None:
         self.node, self.read, self.has_ended = node, read, has_ended
+        self.worker, self.attempt = worker, attempt
         self.due, self.pause = 0.0, _SHORTEST_PAUSE
         self.is_hurried = False
 
@@ -134,9 +137,20 @@ class Tails:
         self._turns: dict[Tail, _Turn] = {}
         self._reading: set[Tail] = set()
 
-    def add(self, tail: Tail, node: Hashable, read: Read, has_ended: Callable[[], bool]) -> None:
-        """Follow a tail. The two functions are called on other threads."""
-        self._turns[tail] = _Turn(node, read, has_ended)
+    def add(
+        self,
+        tail: Tail,
+        node: Hashable,
+        read: Read,
+        has_ended: Callable[[], bool],
+        worker: str | None = None,
+        attempt: int = 0,
+    ) -> None:
+        """Follow a tail. The two functions are called on other threads.
+
+        It waits for the earlier attempts of its `worker`, unless they cannot be read, so that their lines do not mix.
+        """
+        self._turns[tail] = _Turn(node, read, has_ended, worker or tail, attempt)
 
     def hurry(self, tail: Tail) -> None:
         """Read it at the next chance, since it may have ended."""
@@ -152,9 +166,13 @@ class Tails:
 
     def poll(self, *, wait: bool = False) -> Iterator[Tail]:
         """Start the reads that are due, and pass on what has arrived. Yields each tail whose read is over."""
-        now = time.monotonic()
+        now, earliest = time.monotonic(), dict[Hashable, int]()
         for tail, turn in self._turns.items():
-            if tail not in self._reading and (turn.is_hurried or turn.due <= now):
+            if tail.error is None:
+                earliest[turn.worker] = min(turn.attempt, earliest.get(turn.worker, turn.attempt))
+        for tail, turn in self._turns.items():
+            is_next = turn.attempt <= earliest.get(turn.worker, turn.attempt)
+            if is_next and tail not in self._reading and (turn.is_hurried or turn.due <= now):
                 turn.is_hurried = False
                 self._reading.add(tail)
                 self._reads.add(

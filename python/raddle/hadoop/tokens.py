@@ -81,7 +81,9 @@ def decode_tokens(credentials: bytes) -> list[Token]:
             )
         except DecodeError as error:
             raise ValueError("the credentials are damaged") from error
-        return [Token.from_message(each.token) for each in (stored.tokens if stored else ())]
+        if stored is None:
+            raise ValueError("the credentials end early")
+        return [Token.from_message(each.token) for each in stored.tokens]
     stream = _Writables(credentials)
     if stream.take(len(_WRITABLE_CREDENTIALS)) != _WRITABLE_CREDENTIALS:
         raise ValueError("these are not credentials in the form that a NodeManager writes")

@@ -242,8 +242,7 @@ class Follower:
         if container in self._roles:
             return
         self._roles[container] = role
-        is_named = self._selection.container or self._selection.workers
-        if not self._selection.takes(container, role) or (role.worker == roster.STAND_IN and not is_named):
+        if not self._selection.takes(container, role):
             return
         log = ContainerLog(container, host, worker=role.worker, attempt=role.attempt)
         if node is None:
@@ -251,9 +250,8 @@ class Follower:
             return
         tail = Tail(container, self._open_sink(log), lines, partial(self._source.near_end, node, container))
         self._followed[container] = tail, log, node
-        self._tails.add(
-            tail, host, partial(self._read, node, container), partial(self._is_over, node, container)
-        )
+        read, is_over = partial(self._read, node, container), partial(self._is_over, node, container)
+        self._tails.add(tail, host, read, is_over, role.worker, role.attempt or 0)
 
     def _read(self, node: str, container: str, stream: Stream, start: int) -> Iterator[bytes]:
         """A site that rolls its logs moves those of an ended container while the application runs."""

@@ -37,7 +37,7 @@ ApplicationSubmissionContext: 1 application_id ApplicationId, 2 application_name
     3 queue string=default, 5 am_container_spec ContainerLaunchContext, 7 unmanaged_am bool,
     8 max_app_attempts int32, 9 resource Resource, 10 application_type string=YARN,
     11 keep_containers_across_application_attempts bool, 12 application_tags []string,
-    13 attempt_failures_validity_interval int64, 17 am_container_resource_request []ResourceRequest
+    13 attempt_failures_validity_interval int64=-1, 17 am_container_resource_request []ResourceRequest
 enum LogAggregationStatus: LOG_DISABLED=1, LOG_NOT_START=2, LOG_RUNNING=3, LOG_SUCCEEDED=4, LOG_FAILED=5,
     LOG_TIME_OUT=6, LOG_RUNNING_WITH_FAILURE=7
 ApplicationResourceUsageReport: 1 num_used_containers int32, 3 used_resources Resource

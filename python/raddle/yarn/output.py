@@ -111,8 +111,10 @@ class Selection:
         return cls(application_id, wanted, names, None if lines is None else whole_number(lines, "tail"))
 
     def takes(self, container: str, role: Role) -> bool:
-        """Whether a container is among those chosen."""
-        return self.container in (None, container) and (not self.workers or role.worker in self.workers)
+        """Whether a container is among those chosen. The stand-in runs nothing of the user's, so it must be named."""
+        if self.container:
+            return container == self.container
+        return role.worker in self.workers if self.workers else role.worker != roster.STAND_IN
 
     def check_found(self, roles: Mapping[str, Role]) -> None:
         """Raise unless all that was named is among the application's containers."""

@@ -10,11 +10,7 @@ from benchmarks.measure import Row
 
 HERE = Path(__file__).resolve().parents[1]
 CORE = HERE.parents[1] / "cpp"
-SOURCES = [
-    CORE / "raddle/health/node_health.cpp",
-    CORE / "raddle/health/failure_window.cpp",
-    HERE / "failure_tracker.cpp",
-]
+SOURCES = [CORE / "raddle/health/node_health.cpp", HERE / "failure_tracker.cpp"]
 HOSTS, WINDOW_MS, RUNS = 1000, 60_000, 7
 
 

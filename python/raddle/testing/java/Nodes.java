@@ -12,6 +12,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.ipc.Server;
 import org.apache.hadoop.service.CompositeService;
 import org.apache.hadoop.service.Service;
 import org.apache.hadoop.yarn.api.records.DecommissionType;
@@ -193,6 +194,8 @@ public final class Nodes {
       updater.sendOutofBandHeartBeat();
       return !heartbeats.isAlive();
     });
+    // A master that stops a container asks the node itself how it ended.
+    ((Server) Support.get(manager.getNMContext().getContainerManager(), "server")).stop();
     String mark = "LOCAL_DIRS=" + manager.getConfig().get(YarnConfiguration.NM_LOCAL_DIRS);
     Support.await(host + "'s processes to end", () -> !killProcessesWith(mark));
     for (Service service : ((CompositeService) manager.getNMContext().getContainerManager()).getServices()) {
