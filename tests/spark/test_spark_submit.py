@@ -1,6 +1,6 @@
 """Unchanged jobs through ``raddle spark-submit``, on a real cluster.
 
-With RADDLE_TEST_STOCK_SPARK=1, it also compares with Spark's own ``--master yarn`` and runs Spark's examples.
+With ``-m stock_spark``, it also compares with Spark's own ``--master yarn`` and runs Spark's examples.
 """
 
 import http.client
@@ -26,9 +26,6 @@ from raddle.testing import YarnCluster
 from spark.watching import LIGHT, QUICK_JVM, fetch, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.yarn]
-dear = pytest.mark.skipif(
-    not os.environ.get("RADDLE_TEST_STOCK_SPARK"), reason="set RADDLE_TEST_STOCK_SPARK=1"
-)
 
 HOME = Path(pyspark.__file__).parent
 JOB = Path(__file__).with_name("reporting_job.py")
@@ -187,7 +184,7 @@ raise SystemExit(3)
     assert (done.returncode, done.stdout.splitlines()) == (3, ["listeners", "own kept near"]), done.stderr
 
 
-@dear
+@pytest.mark.stock_spark
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -221,7 +218,7 @@ def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_pa
     assert outcome([*RADDLE, *own]) == outcome(STOCK)
 
 
-@dear
+@pytest.mark.stock_spark
 @pytest.mark.parametrize(
     ("example", "arguments", "printed"),
     [
