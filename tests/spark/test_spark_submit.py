@@ -210,6 +210,8 @@ def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_pa
         assert done.returncode == 0, done.stderr
         seen = json.loads((tmp_path / "seen").read_text())
         del seen["id"], seen["logs"]
+        early_setting = seen["driver"].pop(1)  # Stock Spark's SparkConf is empty until there is a context.
+        assert early_setting == ("mine" if "own.setting" in options and program != STOCK else None)
         latest = max(each.id for each in cluster.applications(ended=True))
         report = ended(cluster, latest)
         return seen | {name: report[name] for name in ("queue", "name", "finalStatus")}
