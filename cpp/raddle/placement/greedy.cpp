@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <bit>
-#include <queue>
-#include <utility>
 
+#include "raddle/placement/offers.hpp"
 #include "raddle/placement/search.hpp"
 
 namespace raddle {
@@ -10,16 +8,6 @@ namespace {
 
 constexpr std::int64_t kWastedSteps = 500'000;
 constexpr std::int64_t kWastedStepsPerReplica = 4;
-
-/// One more worker on a node. The greatest is the best.
-struct Offer {
-  std::int32_t gain;       // In blocks, as last seen. Other workers can only have lowered it.
-  std::int32_t emptiness;  // Minus the workers there.
-  std::int64_t promise;    // Breaks the remaining ties.
-  NodeId order;            // Minus the node.
-
-  auto operator<=>(const Offer&) const = default;
-};
 
 /// Lazy greedy: a maximum matching is submodular in the seats, so only the top offer needs to be looked at
 /// again.
@@ -34,7 +22,7 @@ class Greedy {
         effort_(search.effort),
         patience_(kWastedSteps + kWastedStepsPerReplica * locality_.replicas().bins_of.entry_count()),
         replicas_in_rack_(draft_.cluster().rack_count()),
-        parked_(draft_.circles().size()) {
+        offers_(draft_) {
     for (NodeId node = 0; node < draft_.cluster().size(); ++node) {
       replicas_in_rack_[draft_.cluster().rack_of(node)] += std::ssize(locality_.blocks_on(node));
     }
@@ -42,14 +30,10 @@ class Greedy {
   }
 
   void run() {
-    while (draft_.remaining() > 0 && !offers_.empty() && matching_.size() < locality_.block_count()) {
-      const Offer top = offers_.top();
-      offers_.pop();
-      if (const NodeId node = -top.order; draft_.can_add(node)) {
-        offer(node, consider(node, top.gain));
-      } else if (draft_.attracts()) {
-        parked_[draft_.circles().of(node)].push_back(node);
-      }
+    while (matching_.size() < locality_.block_count()) {
+      const auto best = offers_.take();
+      if (!best) return;
+      offer(best->node(), consider(best->node(), static_cast<std::int32_t>(best->gain)));
     }
   }
 
@@ -89,18 +73,12 @@ class Greedy {
     if (gain >= hoped || (gain > 0 && (offers_.empty() || gain >= offers_.top().gain))) {
       matching_.commit();
       draft_.add(node);
-      wake(node);
+      for (const NodeId woken : offers_.wake(node)) offer(woken, share_);
     } else {
       matching_.undo({});
       patience_ -= effort_.spent() - spent_before;
     }
     return gain;
-  }
-
-  /// Nodes that were refused may be allowed now. Asking at each doubling keeps the cost near linear.
-  void wake(NodeId around) {
-    if (!std::has_single_bit(static_cast<std::uint32_t>(draft_.added_around(around)))) return;
-    for (const NodeId node : std::exchange(parked_[draft_.circles().of(around)], {})) offer(node, share_);
   }
 
   Draft& draft_;
@@ -111,8 +89,7 @@ class Greedy {
   Effort& effort_;
   std::int64_t patience_;  // The effort that may still go into trials that are undone.
   std::vector<std::int64_t> replicas_in_rack_;
-  std::vector<std::vector<NodeId>> parked_;
-  std::priority_queue<Offer> offers_;
+  Offers offers_;
 };
 
 }  // namespace

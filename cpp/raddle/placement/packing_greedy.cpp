@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <bit>
-#include <queue>
 #include <tuple>
-#include <utility>
 
+#include "raddle/placement/offers.hpp"
 #include "raddle/placement/packing_search.hpp"
 
 namespace raddle {
@@ -17,7 +15,7 @@ class GreedyPacker {
         draft_(draft),
         effort_(effort),
         full_(packing.limit().mean - packing.limit().mean / 10),
-        parked_(draft.circles().size()) {
+        offers_(draft) {
     for (NodeId node = 0; node < draft.cluster().size(); ++node) {
       untaken_.push_back(packing.holdings().on(node));
       for (auto left = draft.workers_on(node); left > 0; --left) packing_.relocate(placed_++, node);
@@ -28,28 +26,10 @@ class GreedyPacker {
     give_out_bulky_pieces();
     for (std::int32_t worker = 0; worker < placed_; ++worker) fill(worker);
     for (const NodeId node : draft_.candidates()) offer(node, full_);
-    while (draft_.remaining() > 0 && !offers_.empty()) {
-      const Offer top = offers_.top();
-      offers_.pop();
-      if (const NodeId node = -top.order; draft_.can_add(node)) {
-        offer(node, consider(node, top.gain));
-      } else if (draft_.attracts()) {
-        parked_[draft_.circles().of(node)].push_back(node);
-      }
-    }
+    while (const auto best = offers_.take()) offer(best->node(), consider(best->node(), best->gain));
   }
 
  private:
-  /// One more worker on a node. The greatest is the best.
-  struct Offer {
-    std::int64_t gain;       // In bytes, as last seen, and at most `full_`.
-    std::int32_t emptiness;  // Minus the workers there.
-    std::int64_t waiting;
-    NodeId order;  // Minus the node.
-
-    auto operator<=>(const Offer&) const = default;
-  };
-
   /// No two pieces of over half the limit share a worker, so each needs its own before lighter ones come.
   void give_out_bulky_pieces() {
     const auto half = packing_.limit().most / 2;
@@ -122,14 +102,8 @@ class GreedyPacker {
     packing_.relocate(placed_, node);
     fill(placed_++);
     draft_.add(node);
-    wake(node);
+    for (const NodeId woken : offers_.wake(node)) offer(woken, full_);
     return gain;
-  }
-
-  /// Nodes that were refused may be allowed now. Asking at each doubling keeps the cost near linear.
-  void wake(NodeId around) {
-    if (!std::has_single_bit(static_cast<std::uint32_t>(draft_.added_around(around)))) return;
-    for (const NodeId node : std::exchange(parked_[draft_.circles().of(around)], {})) offer(node, full_);
   }
 
   Packing& packing_;
@@ -138,8 +112,7 @@ class GreedyPacker {
   std::int64_t full_;        // Offers that gain this much are equally good, so that workers are spread.
   std::int32_t placed_ = 0;  // The packing's first workers, which have a node.
   std::vector<std::span<const Holdings::Holding>> untaken_;  // By node, its row from the first that waits.
-  std::vector<std::vector<NodeId>> parked_;
-  std::priority_queue<Offer> offers_;
+  Offers offers_;
 };
 
 }  // namespace
