@@ -57,7 +57,7 @@ def test_single_sign_on_lets_us_in_and_indexed_logs_are_read_after_the_end(tmp_p
             eventually(lambda: not list(cluster.conf_dir.parent.glob(f"data/*/logs/{app.id}")))
             assert list(tmp_path.glob(f"logs/*/bucket-logs-ifile/0001/{app.id}/*"))
             assert job.logs(0) == "hello\n"
-            assert [log.stdout for log in raddle.yarn.logs(app.id)] == ["", "hello\n"]
+            assert [log.stdout for log in raddle.yarn.logs(app.id)] == ["hello\n"]
 
 
 def test_a_server_that_takes_our_word_is_told_the_owners_name_and_not_the_login(monkeypatch):
