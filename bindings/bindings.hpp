@@ -9,6 +9,12 @@
 #include <vector>
 
 #include "members.hpp"
+#include "raddle/cluster/resources.hpp"
+
+/// Resources cross as a dict.
+template <>
+struct pybind11::detail::type_caster<raddle::Resources>
+    : map_caster<raddle::Resources, std::string, std::int64_t> {};
 
 namespace raddle::bindings {
 

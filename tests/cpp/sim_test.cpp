@@ -136,7 +136,7 @@ TEST(EmbeddedManager, TheQueueLimitsWhatIsHeldAndShowsAsHeadroom) {
   master.allocate({.asks = {ask(1, {{"*", 4}}, {{"memory", 5120}})}});
   const auto first = master.collect();
   ASSERT_EQ(first.size(), 1U);
-  EXPECT_EQ(master.allocate({}).headroom->at("memory"), 1024);
+  EXPECT_EQ(amount(master.allocate({}).headroom.value(), kMemory), 1024);
   EXPECT_EQ(master.allocate({.releases = {first[0].container}}).exits.at(0).status, exit_status::kAborted);
   EXPECT_EQ(master.collect().size(), 1U);
 }

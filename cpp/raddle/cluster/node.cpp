@@ -5,16 +5,16 @@
 namespace raddle {
 
 Resources SiteRules::charge_for(const Resources& size) const {
-  Resources charge = size;
-  for (const auto& [kind, least] : minimum) charge[kind] = std::max(charge[kind], least);
-  for (auto& [kind, wanted] : charge) {
+  Resources raised = size;
+  for (const auto& [kind, least] : minimum) raised[kind] = std::max(amount(size, kind), least);
+  Resources charge;
+  for (const auto& [kind, wanted] : raised) {
     const auto step = std::max<std::int64_t>(1, amount(increment, kind));
-    wanted = (wanted + step - 1) / step * step;
-    if (maximum.contains(kind) && admits(size)) wanted = std::min(wanted, amount(maximum, kind));
+    auto rounded = (wanted + step - 1) / step * step;
+    if (maximum.contains(kind) && admits(size)) rounded = std::min(rounded, amount(maximum, kind));
+    if (rounded != 0 && (!enforced || std::ranges::find(*enforced, kind) != enforced->end()))
+      charge[kind] = rounded;
   }
-  std::erase_if(charge, [&](const auto& entry) {
-    return entry.second == 0 || (enforced && std::ranges::find(*enforced, entry.first) == enforced->end());
-  });
   return charge;
 }
 

@@ -2,8 +2,23 @@
 
 namespace raddle {
 
+Resources::Resources(std::initializer_list<Entry> entries) {
+  for (const auto& [kind, amount] : entries) emplace(kind, amount);
+}
+
+std::int64_t& Resources::emplace(std::string_view kind, std::int64_t amount) {
+  const auto at = std::ranges::count_if(*this, [&](const Entry& entry) { return entry.first < kind; });
+  if (contains(kind)) return (many_.empty() ? few_.at(at) : many_[at]).second;
+  if (size() < few_.size()) {
+    std::shift_right(few_.begin() + at, few_.begin() + ++few_count_, 1);
+    return (few_.at(at) = {std::string(kind), amount}).second;
+  }
+  if (many_.empty()) many_.assign(few_.begin(), few_.end());
+  return many_.emplace(many_.begin() + at, kind, amount)->second;
+}
+
 std::int64_t amount(const Resources& resources, std::string_view kind) {
-  const auto found = resources.find(kind);
+  const auto* found = resources.find(kind);
   return found == resources.end() ? 0 : found->second;
 }
 

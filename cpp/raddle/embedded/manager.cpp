@@ -245,7 +245,7 @@ void EmbeddedManager::grant(NodeId node, MasterId master, RequestKey key, Match 
       .node = node,
       .charge = request.charge,
       .tag = request.constrained ? request.constrained->tag : ""};
-  container.grant.size.try_emplace(std::string(kCores), 1);  // What a scheduler of memory alone reports.
+  container.grant.size.emplace(kCores, 1);  // What a scheduler of memory alone reports.
   if (match != Match::kOffRack) request.missed_offers = 0;
   if (request.constrained || (request.is_wide() && match != Match::kOffRack)) wake_all();
   if (request.anywhere.count == 1) application.evaluators.erase(key);

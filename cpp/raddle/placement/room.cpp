@@ -85,11 +85,12 @@ class Shortages {
     Reason full;
   };
 
-  static Resources past_maximum(const SiteRules& site, Resources size) {
-    std::erase_if(size, [&](const auto& wanted) {
-      return !site.maximum.contains(wanted.first) || wanted.second <= amount(site.maximum, wanted.first);
-    });
-    return size;
+  static Resources past_maximum(const SiteRules& site, const Resources& size) {
+    Resources past;
+    for (const auto& [kind, wanted] : size) {
+      if (site.maximum.contains(kind) && wanted > amount(site.maximum, kind)) past[kind] = wanted;
+    }
+    return past;
   }
 
   const Cluster& cluster_;

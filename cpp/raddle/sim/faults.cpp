@@ -129,8 +129,9 @@ void World::hit_node(const Fault& fault, SiteId site, NodeId node) {
     machine.bad_until = std::max(machine.bad_until, end_of(fault, now_));
     machine.bad_status = fault.status;
   } else if (fault.kind == Kind::kLoad) {
-    Resources wanted = manager.cluster().node(node).capacity;
-    for (auto& [_, held] : wanted) held = std::llround(static_cast<double>(held) * fault.load);
+    Resources wanted;
+    for (const auto& [kind, held] : manager.cluster().node(node).capacity)
+      wanted[kind] = std::llround(static_cast<double>(held) * fault.load);
     at(end_of(fault, now_),
        [&manager, node, taken = manager.occupy(node, wanted)] { manager.vacate(node, taken); });
   } else if (fault.kind == Kind::kRecommission) {

@@ -21,7 +21,7 @@ ManagerSettings capped_by_nodes(const SiteSettings& site) {
     for (const auto& [kind, held] : node.capacity) largest[kind] = std::max(largest[kind], held);
   }
   for (const auto& [kind, held] : largest) {
-    auto& most = settings.rules.maximum.try_emplace(kind, held).first->second;
+    auto& most = settings.rules.maximum.emplace(kind, held);
     most = std::min(most, held);
   }
   return settings;
