@@ -137,7 +137,7 @@ def test_what_needs_the_other_kind_of_cluster_is_refused():
         YarnCluster(https=True)
     with pytest.raises(raddle.InputError, match="cannot be combined with ha"):
         YarnCluster(production=True, ha=True)
-    with pytest.raises(raddle.InputError, match=r"drain\(\) cannot be used with production"):
-        YarnCluster(production=True).drain("node1")
+    with pytest.raises(raddle.InputError, match=r"break_node\(\) cannot be used with production"):
+        YarnCluster(production=True).break_node("node1")
     with pytest.raises(raddle.InputError, match=r"cut_link\(\) needs"):
         YarnCluster().cut_link("client", "manager")

@@ -15,6 +15,7 @@ from raddle.testing.production_files import (
     CLIENT,
     CONF,
     DISKS,
+    EXCLUDED,
     KDC,
     KEY_STORE,
     KEYTAB,
@@ -59,6 +60,7 @@ class Site:
             self._add_server(host, authority)
         self.manager, self.name_node = self._jvm(MANAGER, "yarn"), self._jvm(NAME_NODE, "hdfs")
         self.nodes = {host: self._jvm(host, "yarn", dispensable=True) for host in workers}
+        self._drained: set[str] = set()
         self._specs: dict[str, Sequence[object]] = {}
         self.data_nodes = {host: self._jvm(host, "hdfs") for host in workers}
 
@@ -90,8 +92,17 @@ class Site:
             self.hosts.kill(host, _ACCOUNTS["yarn"])
             self.manager.call("lose-node", host)
 
+    def drain_node(self, host: str, seconds: int) -> None:
+        """Have the manager decommission a node gracefully. A negative time means no limit."""
+        self._drained.add(host)
+        self.manager.call("drain", host, seconds)
+
     def revive_node(self, host: str) -> None:
-        """Start a new NodeManager on a host, unless it has one."""
+        """Start a new NodeManager on a host, unless it has one that was never drained."""
+        if host in self._drained:
+            self._drained.remove(host)
+            self.kill_node(host)  # It may have been told to shut down at any moment.
+            self.manager.call("readmit", host)
         if host not in self.nodes:
             self.nodes[host] = self._jvm(host, "yarn", dispensable=True)
             self.nodes[host].call("start-node", *self._specs[host])
@@ -158,6 +169,9 @@ class Site:
         _open_to_all(self.disk(host))
         for folder in scratch:
             on_disk(folder).chmod(0o1777)
+        if host == MANAGER:
+            on_disk(EXCLUDED).write_text("<hosts/>")
+            os.chown(on_disk(EXCLUDED), _ACCOUNTS["yarn"], -1)
         self.hosts.add(host, self.disk(host), shared)
 
     def _jvm(self, host: str, user: str, dispensable: bool = False) -> Daemons:

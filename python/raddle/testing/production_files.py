@@ -13,6 +13,7 @@ USERS = ("alice", "bob", "service", "Alice.Smith")
 CONF = Path("/etc/hadoop/conf")
 KEYTAB = Path("/var/lib/hadoop/daemons.keytab")
 KEY_STORE = Path("/var/lib/hadoop/host.p12")
+EXCLUDED = Path("/var/lib/hadoop/excluded.xml")
 STORE_PASSWORD = "changeit"
 DISKS = ("/data/1", "/data/2")
 
@@ -71,6 +72,7 @@ class ProductionDeployment(Deployment):
             "hadoop.proxyuser.service.hosts": "*",
             "hadoop.proxyuser.service.users": "*",
             "yarn.resourcemanager.hostname": MANAGER,
+            "yarn.resourcemanager.nodes.exclude-path": EXCLUDED,
             "yarn.acl.enable": True,
             "yarn.admin.acl": "yarn",
             "yarn.scheduler.capacity.root.acl_administer_queue": "yarn",

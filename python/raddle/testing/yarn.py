@@ -187,7 +187,11 @@ class YarnCluster:
     def drain(self, host: str, timeout: Duration | None = None) -> None:
         """Decommission a node gracefully: it goes when its applications end, or after `timeout`."""
         seconds = -1 if timeout is None else math.ceil(parse_duration(timeout, "timeout").total_seconds())
-        self._all_daemons("drain").call("drain", self._host(host), min(seconds, 2**31 - 1))
+        seconds = min(seconds, 2**31 - 1)
+        if self._site:
+            self._site.drain_node(self._host(host), seconds)
+        else:
+            self._daemons.call("drain", self._host(host), seconds)
 
     def kill_node(self, host: str) -> None:
         """Kill a NodeManager and its containers. The manager finds it lost without the usual ten minutes."""
@@ -287,8 +291,18 @@ class YarnCluster:
         [[url]] = name_node.call("write-file", path, block_bytes, *replicas)
         return url
 
-    def put(self, folder: str | os.PathLike[str], path: str = "/data", *, block_bytes: int = 2**20) -> str:
-        """Copy the files under a folder of this machine into HDFS, for every user to read. Returns their URL."""
+    def put(
+        self,
+        folder: str | os.PathLike[str],
+        path: str = "/data",
+        *,
+        block_bytes: int = 2**20,
+        hosts: Iterable[str] = (),
+    ) -> str:
+        """Copy the files under a folder of this machine into HDFS, for every user to read. Returns their URL.
+
+        With `hosts`, just those hold every block. Otherwise HDFS chooses.
+        """
         if not self._options.hdfs:
             raise InputError("put() needs YarnCluster(hdfs=True)")
         if not (source := as_path(folder, "a folder")).is_dir():
@@ -297,6 +311,7 @@ class YarnCluster:
             raise InputError(f"put() needs a whole path in HDFS, such as /data; got {path!r}")
         if whole_number(block_bytes, "block_bytes", least=512) % 512:
             raise InputError(f"block_bytes must be a multiple of 512, got {block_bytes}")
+        holders = dict.fromkeys(map(self._host, name_list(hosts, "hosts")))
         name_node = self._site.name_node if self._site else self._daemons
         disk = self._site.disk(NAME_NODE) if self._site else Path("/")
         # A copy has a plain name, and is where a NameNode with a disk of its own can see it.
@@ -309,7 +324,8 @@ class YarnCluster:
                     except OSError as error:
                         raise InputError(f"cannot put {file} in HDFS: {error.strerror or error}") from None
                     seen_as = "/" / Path(copy.name).relative_to(disk)
-                    name_node.call("put-file", seen_as, Path(path, file.relative_to(source)), block_bytes)
+                    target = Path(path, file.relative_to(source))
+                    name_node.call("put-file", seen_as, target, block_bytes, *holders)
         return f"hdfs://{path}"
 
     def failover_hdfs(self) -> None:

@@ -116,13 +116,9 @@ public final class Hdfs {
   Path write(String name, int blockBytes, List<String> replicas) throws Exception {
     FileSystem files = FileSystem.get(conf);
     Path path = files.makeQualified(new Path(name));
-    var known = nameNodes.get(activeIndex).getNamesystem().getBlockManager().getDatanodeManager();
     try (var out = files.create(path, true, 4096, (short) 1, blockBytes)) {
       for (String hosts : replicas) {
-        ChosenPlacement.CHOSEN.put(path.toUri().getPath(), Arrays.stream(hosts.split(","))
-            .map(host -> known.getDatanodeByHost(new InetSocketAddress(host, 0).getAddress().getHostAddress()))
-            .map(node -> node.getStorageInfos()[0])
-            .toArray(DatanodeStorageInfo[]::new));
+        choose(path, Arrays.asList(hosts.split(",")));
         out.write(new byte[blockBytes]);
         out.hflush();
       }
@@ -141,13 +137,28 @@ public final class Hdfs {
     return path;
   }
 
-  /** Copies a file of this host, for everyone to read. */
-  void put(String source, String name, long blockBytes) throws IOException {
+  /** Copies a file of this host, for everyone to read. With no hosts, HDFS chooses them. */
+  void put(String source, String name, long blockBytes, List<String> hosts) throws IOException {
     FileSystem files = FileSystem.get(conf);
     Path path = new Path(name);
-    try (var out = files.create(path, true, 4096, files.getDefaultReplication(path), blockBytes)) {
-      Files.copy(Paths.get(source), out);
+    short replicas = hosts.isEmpty() ? files.getDefaultReplication(path) : 1;
+    if (!hosts.isEmpty()) {
+      choose(path, hosts);
     }
+    try (var out = files.create(path, true, 4096, replicas, blockBytes)) {
+      Files.copy(Paths.get(source), out);
+    } finally {
+      ChosenPlacement.CHOSEN.clear();
+    }
+  }
+
+  /** Has a file's next blocks go to just these hosts. */
+  private void choose(Path path, List<String> hosts) {
+    var known = nameNodes.get(activeIndex).getNamesystem().getBlockManager().getDatanodeManager();
+    ChosenPlacement.CHOSEN.put(path.toUri().getPath(), hosts.stream()
+        .map(host -> known.getDatanodeByHost(new InetSocketAddress(host, 0).getAddress().getHostAddress()))
+        .map(node -> node.getStorageInfos()[0])
+        .toArray(DatanodeStorageInfo[]::new));
   }
 
   /** For each file, the replicas of all its blocks. */

@@ -99,6 +99,7 @@ public final class Main {
       case "list-containers" -> Listings.containers(managers.active()).forEach(this::row);
       case "list-nodes" -> managers.nodeStates().forEach((host, state) -> row(List.of(host, state)));
       case "drain" -> nodes.drain(args.get(0), Integer.parseInt(args.get(1)));
+      case "readmit" -> nodes.readmit(args.get(0));
       case "recommission" -> nodes.recommission(args.get(0));
       case "kill-node" -> nodes.kill(args.get(0));
       case "break-node" -> Nodes.BROKEN.add(args.get(0));
@@ -123,7 +124,8 @@ public final class Main {
       }
       case "write-file" -> row(List.of(
           hdfs.write(args.get(0), Integer.parseInt(args.get(1)), args.subList(2, args.size()))));
-      case "put-file" -> hdfs.put(args.get(0), args.get(1), Long.parseLong(args.get(2)));
+      case "put-file" ->
+          hdfs.put(args.get(0), args.get(1), Long.parseLong(args.get(2)), args.subList(3, args.size()));
       case "fail-over-hdfs" -> hdfs.failOver();
       default -> throw new IllegalArgumentException("unknown command");
     }

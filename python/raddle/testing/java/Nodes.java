@@ -97,10 +97,15 @@ public final class Nodes {
     managers.settle();
   }
 
-  void recommission(String host) throws Exception {
+  /** Takes a host off the list of those that are to go. */
+  void readmit(String host) throws Exception {
     drainSeconds.remove(host);
     refreshExclusions();
     Support.await(host + " to stop draining", () -> managers.nodeStates().get(host) != NodeState.DECOMMISSIONING);
+  }
+
+  void recommission(String host) throws Exception {
+    readmit(host);
     // Until the manager has caught up, it may still shut the node down, or shrink it to what is in use.
     boolean survived = awaitFreshHeartbeat(host);
     managers.settle();
