@@ -7,6 +7,7 @@ import pytest
 from py4j.protocol import Py4JJavaError
 
 import raddle.spark
+import raddle.yarn
 from container_files import container_files
 from raddle.events import NodeDrainStep
 from spark.watching import (
@@ -62,6 +63,18 @@ def test_a_shuffle_runs_where_the_constraint_allows_and_its_data_is(spark, yarn)
     maps = sorted(tasks_of(spark, "located")[0], key=operator.itemgetter("index"))
     assert [task["host"] for task in maps] == [first] * 4 + [second] * 4
     assert {task["taskLocality"] for task in maps} == {"NODE_LOCAL"}
+
+
+def test_a_task_in_the_rack_of_its_data_counts_as_rack_local(spark, yarn):
+    release_all(spark)
+    _, in_its_rack, _, ruled_out = yarn.hosts
+    spark.sparkContext.setJobGroup("rack", "")
+
+    located(spark, [[ruled_out]]).collect()
+
+    [[task]] = tasks_of(spark, "rack")
+    assert (task["host"], task["taskLocality"]) == (in_its_rack, "RACK_LOCAL")
+    assert spark.sparkContext.master == spark.conf.get("spark.master") == spark.sparkContext.master.strip()
 
 
 def test_no_map_task_runs_again_after_a_drain_between_stages(spark, yarn, tmp_path):
@@ -161,6 +174,8 @@ def test_yarns_page_leads_to_the_ui_and_the_ui_to_the_logs(spark, yarn):
     assert "Executor" in fetch(logs["stderr"])
 
 
-def test_yarn_lists_it_with_its_name_and_tags(spark, yarn):
-    [record] = [record for record in yarn.applications() if record.id == spark.application.id]
-    assert (record.name, record.tags) == ("on yarn", {"nightly"})
+def test_yarn_lists_it_as_sparks_and_raddle_still_finds_it(spark, yarn):
+    report = json.loads(fetch(f"{yarn.web_url}/ws/v1/cluster/apps/{spark.application.id}"))["app"]
+    assert (report["name"], report["applicationType"]) == ("on yarn", "SPARK")
+    [found] = [each for each in raddle.yarn.applications(yarn.conf_dir) if each.id == spark.application.id]
+    assert found.tags == ("nightly", "raddle")

@@ -55,6 +55,7 @@ class Submission:
         environment: The absolute path or URL of an archive for every worker to run in.
         file_systems: The URLs of further file systems, for which workers get tokens under Kerberos.
         viewers: The users and ``@groups``, besides its owner, who may see it and read its logs.
+        application_type: The type that the cluster lists, or None for raddle's own.
         remember: Takes what attaching would need, as JSON-ready data that may hold secrets. The manager
             calls it before it registers, and whenever that data changes. It returns once the data is safe.
         remembered: What `remember` was last given, to attach to that application instead of submitting one.
@@ -69,6 +70,7 @@ class Submission:
     environment: str | None = None
     file_systems: Sequence[str] = ()
     viewers: Sequence[str] = ()
+    application_type: str | None = None
     remember: Callable[[Mapping[str, Any]], None] = lambda _: None
     remembered: Mapping[str, Any] | None = field(default=None, repr=False)
     wake: Callable[[], None] = lambda: None
@@ -84,12 +86,19 @@ class Submission:
         environment: Source | None,
         file_systems: Iterable[str] = (),
         viewers: Iterable[str] = (),
+        application_type: str | None = None,
     ) -> Self:
         """A submission from a user's arguments."""
         [name] = name_list([name], "an application's name")
         for what, text in ("queue", queue), ("tracking_url", tracking_url):
             if not isinstance(text, str | None):
                 raise InputError(f"{what} must be a string, got {text!r:.80}")
+        if application_type is not None and not (
+            isinstance(application_type, str) and re.fullmatch(r"[ -~]{1,20}", application_type)
+        ):
+            raise InputError(
+                f"an application's type is 1 to 20 ASCII characters, all that YARN keeps; got {application_type!r:.80}"
+            )
         archive = None if environment is None else _located(environment, "an environment's archive")
         further = name_list(file_systems, "file_systems")
         for url in further:
@@ -98,7 +107,9 @@ class Submission:
                     f"file_systems takes hdfs:// and viewfs:// URLs; raddle gets no token for {url}"
                 )
         tagged, allowed = name_list(tags, "tags"), viewer_list(viewers)
-        return cls(name, queue, tagged, tracking_url, _named(files), archive, further, allowed)
+        return cls(
+            name, queue, tagged, tracking_url, _named(files), archive, further, allowed, application_type
+        )
 
 
 def viewer_list(viewers: Iterable[str]) -> list[str]:

@@ -83,6 +83,8 @@ class Application:
             that every node has.
         file_systems: Further ``hdfs://`` or ``viewfs://`` URLs, for which workers get tokens under Kerberos.
         viewers: The users and ``@groups``, or ``"*"``, whom YARN lets see it and read its logs, besides you.
+        application_type: The type that YARN lists, such as ``SPARK``, in place of ``raddle``. The application
+            then gets the tag ``raddle``, by which ``raddle list`` finds it.
     """
 
     # Kept, for a close that is interrupted and repeated.
@@ -103,6 +105,7 @@ class Application:
         environment: str | os.PathLike[str] | None = None,
         file_systems: Iterable[str] = (),
         viewers: Iterable[str] = (),
+        application_type: str | None = None,
     ) -> None:
         _check_policy(policy)
         if isinstance(on, type):
@@ -110,7 +113,7 @@ class Application:
         if inside := submitted_as(on):
             files, environment = inside.found_here(files), inside.unless_submitted(environment)
         submission = Submission.checked(
-            name, queue, tags, tracking_url, files, environment, file_systems, viewers
+            name, queue, tags, tracking_url, files, environment, file_systems, viewers, application_type
         )
         context = Context(policy or Policy(), submission, self._launch_spec, self._deliver)
         if inside:
@@ -564,6 +567,7 @@ class Application:
             "tracking_url",
             "file_systems",
             "viewers",
+            "application_type",
             *(["files", "environment"] if runner.is_virtual else []),
         ]
         unused = [name for name in names if getattr(runner.context.submission, name)]

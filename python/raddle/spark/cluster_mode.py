@@ -13,7 +13,7 @@ from raddle.spark import launcher, sizes
 from raddle.spark.conf import Conf
 from raddle.spark.distributed import Distribution, Item, conf_files, items_of, with_items
 from raddle.spark.job import Job
-from raddle.spark.settings import Settings, for_spark
+from raddle.spark.settings import APPLICATION_TYPE, Settings, for_spark
 
 _JOB_FILE = "spark-job.pickle"
 _OF_THIS_MACHINE = "spark.driver.host", "spark.driver.bindAddress", "spark.local.dir"
@@ -46,6 +46,7 @@ def submit_job(job: Job, command: Sequence[str]) -> tuple[str, bool]:
         name=settings.name,
         queue=settings.queue,
         tags=settings.tags,
+        application_type=settings.application_type or APPLICATION_TYPE,
         size=size,
         where=label(partition) if partition else None,
         env=env,

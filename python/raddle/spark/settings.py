@@ -16,6 +16,8 @@ from raddle.spark import distributed, internals, sizes
 from raddle.spark.conf import Conf
 from raddle.spark.unsupported import FIXED, effective, without_effect
 
+APPLICATION_TYPE = "SPARK"
+
 _DEFAULTS = {
     "spark.eventLog.overwrite": "true",  # Each attempt of a submitted driver has the same id.
     "spark.executor.cores": "1",
@@ -49,6 +51,7 @@ class Settings:
     name: str
     queue: str | None
     tags: tuple[str, ...]
+    application_type: str | None
     viewers: tuple[str, ...]
     file_systems: tuple[str, ...]
     size: Resources
@@ -72,6 +75,7 @@ class Settings:
             name=conf.text("spark.app.name") or "pyspark",
             queue=conf.text("spark.yarn.queue"),
             tags=tuple(conf.items("spark.yarn.tags")),
+            application_type=conf.text("spark.yarn.applicationType"),
             viewers=_viewers(conf),
             file_systems=_file_systems(conf),
             size=sizes.container_size(conf),

@@ -24,18 +24,19 @@ from raddle.driver.application import Application
 from raddle.driver.errors import UnplaceableError, WaitTimeoutError
 from raddle.driver.groups import Hint, Service
 from raddle.driver.sites import On, Simulated, sites_of
+from raddle.driver.submitted import submitted_as
 from raddle.hadoop.locator import class_path, configuration_of, exported_folders, folders_of
 from raddle.inputs.resolver import is_address
 from raddle.model.constraints import Constraint
 from raddle.model.policy import Policy
 from raddle.model.resources import Resources
-from raddle.spark import internals, sizes
+from raddle.spark import internals, racks, sizes
 from raddle.spark.conf import Conf, ConfSource, given_settings, site_settings
 from raddle.spark.distributed import Distribution, items_of, make_importable
 from raddle.spark.groups import GroupMaker
 from raddle.spark.jvm import driver_jvm
 from raddle.spark.sessions import Context, Session, keep_text
-from raddle.spark.settings import Settings, cluster_named, for_proxy, for_spark
+from raddle.spark.settings import APPLICATION_TYPE, Settings, cluster_named, for_proxy, for_spark
 from raddle.spark.supervisor import Supervisor
 
 logger = logging.getLogger("raddle")
@@ -103,6 +104,7 @@ def open_session(
     items = items_of(given)
     can_upload = is_local or (any(item.is_here for item in items) and _can_upload(on))
     shipped = Distribution.of(items, from_here=can_upload, from_hdfs=not is_local)
+    is_typed = is_local or submitted_as(on) is not None  # Then it has its type, or needs none.
     with ExitStack() as parts:
         values = shipped.for_spark(values, _scratch(parts))
         application = parts.enter_context(
@@ -112,6 +114,7 @@ def open_session(
                 policy=settings.policy,
                 queue=settings.queue,
                 tags=settings.tags,
+                application_type=settings.application_type or (None if is_typed else APPLICATION_TYPE),
                 viewers=() if is_local else settings.viewers,
                 file_systems=settings.file_systems,
                 files=shipped.files,
@@ -129,14 +132,15 @@ def open_session(
         master = internals.start_master(gateway, application.id)
         # spark-submit drops the names that are not Spark's, but a job may set them, as for Hive.
         others = [(name, value) for name, value in values.items() if not name.startswith("spark.")]
+        url = master.url if is_local else racks.url_with_racks(gateway, master.url, _scratch(parts))
         try:
-            context = Context(
-                conf=SparkConf().setAll(others).setMaster(master.url), **context_arguments or {}
-            )
+            context = Context(conf=SparkConf().setAll(others).setMaster(url), **context_arguments or {})
         except Exception as error:
             keep_text(error)
             raise
         parts.callback(context.stop)
+        context.master = master.url
+        racks.warn_if_unknown(context)
         scheduler = internals.Scheduler(context, master)
         shipped.link_for_driver(Path(SparkFiles.getRootDirectory()))
         launching_python, context.pythonExec = _pythons(given, environment, application)

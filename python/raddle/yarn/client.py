@@ -22,6 +22,9 @@ from raddle.yarn.nodes import NodeTable, resources_of, site_rules
 from raddle.yarn.queues import read_quotas
 from raddle.yarn.settings import RM, Settings
 
+MARK = "raddle"
+"""The type of raddle's applications, and a tag of those that have another type."""
+
 _PROTOCOL = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"
 _STATES = {state.value: state.name.lower() for state in pb.YarnApplicationState}
 _ENDED = "finished", "failed", "killed"
@@ -164,14 +167,14 @@ class Client:
     def applications(self, *, ended: bool = False, queue: str | None = None) -> list[ApplicationStatus]:
         """Oldest first: raddle's that this user may see; or all in `queue`, those of others with blanks."""
         states = [number for number, name in _STATES.items() if name not in _ENDED]
-        request = pb.GetApplicationsRequest(application_states=[] if ended else states)
-        if queue:
-            request.queues.append(queue)
-        else:
-            request.application_types.append("raddle")
-            request.scope = pb.ApplicationsRequestScope.VIEWABLE
-        reports = self._rpc.call("getApplications", request).applications
-        return sorted(map(ApplicationStatus._from_report, reports), key=lambda each: (each.started, each.id))
+        viewable = {"scope": pb.ApplicationsRequestScope.VIEWABLE}
+        ours = [viewable | {name: [MARK]} for name in ("application_types", "applicationTags")]
+        found = {}
+        for fields in [{"queues": [queue]}] if queue else ours:
+            request = pb.GetApplicationsRequest(application_states=[] if ended else states, **fields)
+            reports = self._rpc.call("getApplications", request).applications
+            found |= {each.id: each for each in map(ApplicationStatus._from_report, reports)}
+        return sorted(found.values(), key=lambda each: (each.started, each.id))
 
     def status(self, application_id: str, deadline: float | None = None) -> ApplicationStatus:
         """The application's state."""

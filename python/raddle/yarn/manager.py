@@ -44,6 +44,7 @@ class YarnManager:
             name=submission.name,
             queue=submission.queue,
             tags=submission.tags,
+            application_type=submission.application_type,
             viewers=submission.viewers,
             tracking_url=submission.tracking_url,
             on_token=self._keep_token,

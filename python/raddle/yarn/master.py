@@ -29,7 +29,7 @@ from raddle.model.cluster import Node
 from raddle.yarn.activation import Activation
 from raddle.yarn.asks import allocate_request
 from raddle.yarn.channel import Channel, TokenRefusedError
-from raddle.yarn.client import ApplicationStatus, Client, UnknownApplicationError, is_under_way, polls
+from raddle.yarn.client import MARK, ApplicationStatus, Client, UnknownApplicationError, is_under_way, polls
 from raddle.yarn.containers import Containers
 from raddle.yarn.ids import application_message, application_text, container_text
 from raddle.yarn.launch_context import Shipment, launch_context, view_acls
@@ -58,6 +58,7 @@ class MasterSpec:
         queue: Its queue; None for the cluster's default.
         user: The submitter; None for this user. Under Kerberos, another name needs proxy rights.
         tags: Its application tags.
+        application_type: The type that YARN lists; None for raddle's own.
         viewers: The users and ``@groups``, or ``"*"``, who may see it and read its logs, besides the submitter.
         keep_containers: Whether a later master can attach to it.
         tracking_url: What YARN's pages link to.
@@ -71,6 +72,7 @@ class MasterSpec:
     queue: str | None = None
     user: str | None = None
     tags: Sequence[str] = ()
+    application_type: str | None = None
     viewers: Sequence[str] = ()
     keep_containers: bool = True
     tracking_url: str | None = None
@@ -317,8 +319,8 @@ class Master:
         context = pb.ApplicationSubmissionContext(
             application_id=application_id,
             application_name=spec.name,
-            application_type="raddle",
-            application_tags=spec.tags,
+            application_type=spec.application_type or MARK,
+            application_tags=spec.tags if spec.application_type in (None, MARK) else {*spec.tags, MARK},
             queue=spec.queue or "default",
             keep_containers_across_application_attempts=spec.keep_containers,
             **self._master_fields(),

@@ -64,7 +64,7 @@ GetApplicationAttemptsRequest: 1 application_id ApplicationId
 GetApplicationAttemptsResponse: 1 application_attempts []ApplicationAttemptReport
 enum ApplicationsRequestScope: ALL=0, VIEWABLE=1
 GetApplicationsRequest: 1 application_types []string, 2 application_states []YarnApplicationState,
-    4 queues []string, 11 scope ApplicationsRequestScope
+    4 queues []string, 10 applicationTags []string, 11 scope ApplicationsRequestScope
 GetApplicationsResponse: 1 applications []ApplicationReport
 KillApplicationRequest: 1 application_id ApplicationId, 2 diagnostics string
 KillApplicationResponse: 1 is_kill_completed bool

@@ -15,7 +15,7 @@ from raddle.driver.recovery.journal import Entry, Journal
 from raddle.driver.sites import SiteSpec, site_at
 from raddle.model.policy import Policy
 
-_SUBMISSION = "name queue tags tracking_url files environment file_systems viewers"
+_SUBMISSION = "name queue tags tracking_url files environment file_systems viewers application_type"
 _GROUP = "group target next_index failure gone blocks"
 _WORKER = "index attempts failures succeeded launched ready leaving site container host granted"
 _SITE = "site next_ask excluded"

@@ -153,6 +153,11 @@ class Inside:
         orders, configuration = self._orders, configuration_of("yarn")
         if given.queue not in (None, orders.queue or "default"):
             logger.warning("queue=%r comes too late in a submitted driver: submit with --queue", given.queue)
+        if given.application_type not in (None, orders.application_type):
+            logger.warning(
+                "application_type=%r comes too late in a submitted driver: pass it to raddle.submit",
+                given.application_type,
+            )
         for name, option in ("tags", "--tag"), ("viewers", "--viewer"):
             if late := sorted(set(getattr(given, name)) - set(getattr(orders, name))):
                 logger.warning("%s=%r comes too late for YARN's listing: submit with %s", name, late, option)

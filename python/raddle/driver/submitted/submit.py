@@ -37,6 +37,7 @@ def submit(
     environment: str | os.PathLike[str] | None = None,
     file_systems: Iterable[str] = (),
     viewers: Iterable[str] = (),
+    application_type: str | None = None,
 ) -> str:
     """Have YARN run a driver in a container, and return the application's id once a queue has accepted it.
 
@@ -57,11 +58,13 @@ def submit(
             ``hdfs``. By default it is this process's.
         file_systems: Further HDFS clusters, for which the driver and the workers get tokens under Kerberos.
         viewers: The users and ``@groups``, or ``"*"``, whom YARN lets see it and read its logs, besides you.
+        application_type: The type that YARN lists, as for an `Application`.
     """
     process = process_of(command, env, private_files)
     environment = own_environment() if environment is None else environment
+    listed = "driver" if name is None else name
     given = Submission.checked(
-        "driver" if name is None else name, queue, tags, None, files, environment, file_systems, viewers
+        listed, queue, tags, None, files, environment, file_systems, viewers, application_type
     )
     words, script = _with_script(process.command, given.files, str(given.environment))
     if name is None:

@@ -23,7 +23,7 @@ class Orders:
         command: The driver's.
         on: The ways in which the submitter named the cluster.
         user: The short name of the application's owner.
-        queue, tags, viewers, file_systems: As submitted.
+        queue, tags, viewers, file_systems, application_type: As submitted.
         environment, files: What workers get by default, as a `Submission` has them.
         spelling: The environment as the submitter gave it.
         staging: As `Staging.to_dict` gives it, with the resources for those two.
@@ -40,6 +40,7 @@ class Orders:
     spelling: str | None
     files: Mapping[str, str]
     staging: Mapping[str, Any] = field(repr=False)
+    application_type: str | None = None
 
     def encode(self) -> bytes:
         """The content of `FILE`."""

@@ -80,7 +80,14 @@ def submit_driver(
     if settings.most_attempts < 2:
         logger.warning("%sam.max-attempts is 1, so the application ends if the driver's node is lost", RM)
 
-    spec = MasterSpec(on, name=driver.name, queue=driver.queue, tags=driver.tags, viewers=driver.viewers)
+    spec = MasterSpec(
+        on,
+        name=driver.name,
+        queue=driver.queue,
+        tags=driver.tags,
+        application_type=driver.application_type,
+        viewers=driver.viewers,
+    )
     master = _Submitter(spec, requests)
     try:
         application_id = str(staging.stage())
@@ -98,6 +105,7 @@ def submit_driver(
             spelling=spelling,
             files=workers.files,
             staging=staging.to_dict() | {"resources": for_workers},
+            application_type=driver.application_type,
         )
         files = {**process.private_files, orders.FILE: (None, told.encode())}
         supervisor = replace(process, command=("python", "-c", _START), private_files=files)
