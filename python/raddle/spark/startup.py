@@ -144,8 +144,7 @@ def open_session(
         scheduler = internals.Scheduler(context, master)
         shipped.link_for_driver(Path(SparkFiles.getRootDirectory()))
         launching_python, context.pythonExec = _pythons(given, environment, application)
-        spark = Session(context)
-        parts.callback(_stop_spark, spark)
+        after_supervisor = parts.enter_context(ExitStack())
         if context.uiWebUrl:
             application.set_tracking_url(context.uiWebUrl)
         if address := given.text("spark.yarn.historyServer.address"):
@@ -165,6 +164,8 @@ def open_session(
         supervisor = Supervisor(groups, settings.workers, near, dynamic=settings.dynamic)
         supervisor.start()
         parts.callback(supervisor.stop)
+        spark = Session(context)  # It takes seconds, in which the executors start.
+        after_supervisor.callback(_stop_spark, spark)
         _wait_for_enough(supervisor.executors, settings)
         context.own(application, supervisor.executors, parts.pop_all())
     return spark

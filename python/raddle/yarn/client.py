@@ -169,7 +169,7 @@ class Client:
         states = [number for number, name in _STATES.items() if name not in _ENDED]
         viewable = {"scope": pb.ApplicationsRequestScope.VIEWABLE}
         ours = [viewable | {name: [MARK]} for name in ("application_types", "applicationTags")]
-        found = {}
+        found: dict[str, ApplicationStatus] = {}
         for fields in [{"queues": [queue]}] if queue else ours:
             request = pb.GetApplicationsRequest(application_states=[] if ended else states, **fields)
             reports = self._rpc.call("getApplications", request).applications
