@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -169,6 +170,17 @@ def test_private_files_are_private_whole_and_removed(tmp_path):
     assert not Path(folder).exists()
 
 
+@pytest.mark.parametrize("old_bash", [False, True])
+def test_private_text_arrives_byte_for_byte_among_other_files(tmp_path, stall, old_bash):
+    stall("trap raddle_quit=1 QUIT", "; mapfile() { return 2; }" * old_bash)
+    contents = [*map(os.fsencode, HOSTILE), b"\0", b"%s\n\n", b"\xff" * 2**16, b"x" * (2**16 + 1), b"last"]
+    files = {f"{number:02}": (None, content) for number, content in enumerate(contents)}
+    script = 'for each in "$RADDLE_FILES"/*; do cat "$each"; printf "$END"; done; umask'
+    status, out, err = run(tmp_path, "sh", "-c", script, env={"END": "|"}, private_files=files)
+    assert (status, err) == (0, "")
+    assert out == b"|".join([*contents, subprocess.check_output(["sh", "-c", "umask"])])
+
+
 @pytest.mark.parametrize(("script", "status"), [("exit 0", 0), ("exit 143", 143), ("kill -KILL $$", 137)])
 def test_the_exit_status_is_passed_on_in_silence(tmp_path, script, status):
     assert run(tmp_path, "sh", "-c", script) == (status, b"", "")
@@ -179,6 +191,13 @@ def test_a_program_that_cannot_run_is_named(tmp_path, program):
     status, _, err = run(tmp_path, program)
     assert status == 127
     assert f"raddle: cannot run {program}:" in err
+
+
+def test_a_file_on_the_path_that_cannot_run_is_named(tmp_path):
+    (tmp_path / "echo").touch()
+    status, _, err = run(tmp_path, "echo", env={"PATH": str(tmp_path)})
+    assert status == 127
+    assert "raddle: cannot run echo:" in err
 
 
 def test_a_program_is_found_on_the_workers_path_whatever_its_name(tmp_path):
@@ -277,7 +296,11 @@ FAMILY = """
 """
 
 
-def test_a_kill_ends_children_orphans_and_daemons(tmp_path, said):
+@pytest.mark.parametrize("lists_children", [True, False])
+def test_a_kill_ends_children_orphans_and_daemons(tmp_path, stall, said, lists_children):
+    if not lists_children:  # Some kernels do not.
+        script = tmp_path / "stalling.sh"
+        script.write_text(script.read_text().replace("/children", "/nothing"))
     worker = start(tmp_path, "sh", "-c", FAMILY)
     family = [int(said()) for _ in range(4)]
     assert all(map(is_running, family))
@@ -305,9 +328,55 @@ def test_what_the_command_leaves_behind_is_killed(tmp_path):
     assert not is_running(int(out))
 
 
-def test_workers_die_with_the_driver_even_if_it_has_forked(tmp_path, said):
+@pytest.mark.parametrize("moment", ["pick_ours() {", "((${#raddle_found[@]})); do"])
+def test_the_heir_of_a_process_that_ends_as_it_is_found_is_killed(tmp_path, stall, moment):
+    os.mkfifo(tmp_path / "go")
+    stall(moment, " if [[ ! -e heir ]]; then echo >go; while is_alive $(<first); do :; done; fi")
+    script = "(read line <go; sleep 600 & echo $! >heir) & echo $! >first"
+    assert run(tmp_path, "sh", "-c", script)[0] == 0
+    assert not is_running(int((tmp_path / "heir").read_text()))
+
+
+def test_a_notice_reaches_the_child_of_a_thread(tmp_path, said):
+    listener = "trap 'exit 7' TERM; echo ready >said; while :; do sleep 0.05; done"
+    script = f"""import concurrent.futures as c, subprocess
+exit(c.ThreadPoolExecutor().submit(subprocess.call, ["sh", "-c", {listener!r}]).result())"""
+    worker = start(tmp_path, sys.executable, "-c", script)
+    assert said() == "ready"
+    worker.terminate()
+    assert worker.wait() == 7
+
+
+def test_the_bootstraps_work_does_not_grow_with_the_nodes_other_processes(tmp_path, stall, said):
+    """It is counted in commands, over a start, a notice and an end."""
+    stall("trap raddle_quit=1 QUIT", "; exec 9>>trace; BASH_XTRACEFD=9; set -x")
+    script = "trap 'exit 7' TERM; echo >said; sleep 600 & wait"
+    crowd = "while read n; do for i in $(seq $n); do sleep 600 & done; echo; done; kill 0"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+
+    def commands(stranger, newcomers):
+        (tmp_path / "trace").write_text("")
+        worker = start(tmp_path, "sh", "-c", script)
+        said()
+        stranger.stdin.write(b"%d\n" % newcomers)
+        stranger.stdout.readline()
+        worker.terminate()
+        assert worker.wait() == 7
+        return (tmp_path / "trace").read_bytes().count(b"\n")
+
+    with ExitStack() as stack:
+        stranger = stack.enter_context(subprocess.Popen(["sh", "-c", crowd], start_new_session=True, **pipes))
+        alone = max(commands(stranger, 0) for _ in range(3))
+        for _ in range(100):
+            stack.callback(stack.enter_context(subprocess.Popen(["sleep", "600"])).kill)
+        assert min(commands(stranger, 100) for _ in range(4)) < alone + 100
+
+
+@pytest.mark.parametrize("adopts_orphans", [False, True])
+def test_workers_die_with_the_driver_even_if_it_has_forked(tmp_path, said, adopts_orphans):
     driver = f"""if True:
-        import os, sys
+        import ctypes, os, sys
+        ctypes.CDLL(None).prctl(36, {adopts_orphans}, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
         from pathlib import Path
         from raddle.backend.launch import LaunchSpec, WorkerProcess
         spec = LaunchSpec(("sh", "-c", {FAMILY!r}))
@@ -323,6 +392,21 @@ def test_workers_die_with_the_driver_even_if_it_has_forked(tmp_path, said):
         process.kill()
         for pid in family:
             await_end(pid)
+
+
+def test_daemons_are_killed_in_a_driver_that_begins_to_adopt_orphans(tmp_path):
+    script = "until [ -e go ]; do sleep 0.01; done; (setsid sh -c 'echo $$; sleep 600; exit' &) | head -1"
+    driver = f"""if True:
+        import ctypes, os
+        from pathlib import Path
+        from raddle.backend.launch import LaunchSpec, WorkerProcess
+        spec = LaunchSpec(("sh", "-c", {script!r}))
+        worker = WorkerProcess(spec, cwd=Path(), stdout=Path("out"), stderr=Path("err"))
+        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+        Path("go").touch()
+        print(worker.wait(), os.waitpid(int(Path("out").read_text()), 0)[1])
+    """
+    assert subprocess.check_output([sys.executable, "-c", driver], cwd=tmp_path, timeout=120) == b"0 9\n"
 
 
 def test_a_fork_in_the_middle_of_a_start_does_not_hide_the_workers_end(tmp_path):

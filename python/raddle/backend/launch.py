@@ -1,7 +1,9 @@
 """What a worker runs, and how it is started. Every backend starts it through bootstrap.sh."""
 
 import contextlib
+import fcntl
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -10,9 +12,10 @@ import subprocess
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from raddle.base.errors import InputError, RaddleError
 from raddle.worker.output import OUTPUT_VARIABLE
@@ -31,6 +34,14 @@ LARGEST_LAUNCH = 16 * 2**20
 _MARKER = b"\0raddle-launch-1\0"
 LONGEST_STRING = 128 * 1024 - 1  # Linux's limit on one argument, or one NAME=value.
 _LONGEST_FILE_NAME = 255
+_LONGEST_TEXT = 64 * 1024  # Bash writes a private file of up to this size sooner than it starts a program to.
+# Arguments show in `ps`, so `env` is given only the variables that bash would change, act on or refuse.
+_BASH_CAN_EXPORT = re.compile(
+    r"(?!BASH|LC_|LD_|POSIX|raddle_|(?:_|IFS|SHLVL|LANG|EXECIGNORE|SHELLOPTS|E?UID|PPID)=)[A-Za-z_]\w*=",
+    re.ASCII,
+)
+_SIGNAL_MASKS = re.compile(rb"Sig(?:Blk|Ign):\s*(\w+)")
+_RESET_BY_POPEN = 1 << signal.SIGPIPE - 1 | 1 << signal.SIGXFSZ - 1
 _GAVE_UP = 127  # The bootstrap's own status.
 _RUNTIME_PREFIX = "YARN_CONTAINER_RUNTIME_"
 
@@ -85,14 +96,22 @@ class LaunchSpec:
         files = self.private_files
         paths = {"RADDLE_FILES", *(variable for variable, _ in files.values())}
         env = {**(inherited or {}), **self.env}
-        listing = [(name, variable or "", str(len(content))) for name, (variable, content) in files.items()]
+        exported, shown = list[str](), list[str]()
+        for entry in (f"{name}={value}" for name, value in env.items() if name not in paths):
+            (exported if _BASH_CAN_EXPORT.match(entry) else shown).append(entry)
+        listing, contents = [], []
+        for name, (variable, content) in files.items():
+            is_text = len(content) <= _LONGEST_TEXT and b"\0" not in content
+            listing += [name, variable or "", "" if is_text else str(len(content))]
+            contents += [content, b"\0" * is_text]
         return b"".join(
             [
                 _MARKER,
                 _fields(self.command),
-                _fields([f"{name}={value}" for name, value in env.items() if name not in paths]),
-                _fields([part for entry in listing for part in entry]),
-                *(content for _, content in files.values()),
+                _fields(exported),
+                _fields(shown),
+                _fields(listing),
+                *contents,
                 _fields([]),
             ]
         )
@@ -134,7 +153,7 @@ def python_arguments(private_file: str) -> list[str]:
 
 
 def _fields(texts: Sequence[str]) -> bytes:
-    return b"".join(os.fsencode(text) + b"\0" for text in (str(len(texts)), *texts))
+    return os.fsencode("\0".join([str(len(texts)), *texts, ""]))
 
 
 def _check_string(text: object, what: str, longest: int = LONGEST_STRING) -> None:
@@ -174,25 +193,39 @@ class WorkerProcess:
         with _starting:
             self._lifeline, theirs = socket.socketpair()
             self._lifeline.settimeout(None)
-            theirs.settimeout(None)
             _lifelines.add(self._lifeline)
             try:
-                with theirs, stdout.open("ab") as out, stderr.open("ab") as err:
+                with (
+                    theirs,
+                    socket.socket(fileno=fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, 10)) as lifeline,
+                    _file_of(launch) as source,
+                    stdout.open("ab", buffering=0) as out,
+                    stderr.open("ab", buffering=0) as err,
+                ):
+                    lifeline.settimeout(None)
                     self._bootstrap = subprocess.Popen(
-                        [bash, "--norc", "-p", BOOTSTRAP, folder, "lifeline"],
-                        stdin=theirs.fileno(),
+                        [bash, "--norc", "-p", BOOTSTRAP, folder, str(lifeline.fileno())],
+                        pass_fds=[lifeline.fileno()],
+                        stdin=source,
                         stdout=out,
                         stderr=err,
                         cwd=cwd,
-                        env={"PATH": tools},
+                        env={"PATH": tools, "raddle_signals_reset": "1" * _signals_are_clean()},
                         start_new_session=True,
                     )
             except OSError as error:
                 self._lifeline.close()
                 raise RaddleError(f"cannot start a worker: {error}") from error
+        # Only now, since the bootstrap is there to remove the folder if this process is killed.
+        try:
+            folder.mkdir(mode=0o700)
+        except OSError as error:
+            self.kill()
+            self.wait()
+            raise RaddleError(f"cannot start a worker: {_cannot_write(folder.parent, error)}") from None
         has_begun = False
         with contextlib.suppress(ConnectionError):
-            self._lifeline.sendall(launch)
+            self._lifeline.sendall(b"\n")
             has_begun = bool(self._lifeline.recv(1))
         if not has_begun and self.wait() == _GAVE_UP:
             raise RaddleError(f"cannot start a worker: {_why_not_begun(folder.parent, len(launch), stderr)}")
@@ -227,14 +260,37 @@ class WorkerProcess:
             return self._status
 
 
+def _signals_are_clean() -> bool:
+    """Whether a child of this thread begins with no signal blocked or ignored, and so need not reset them."""
+    try:
+        blocked, ignored = _SIGNAL_MASKS.findall(Path("/proc/thread-self/status").read_bytes())
+    except (OSError, ValueError):
+        return False
+    return not (int(blocked, 16) or int(ignored, 16) & ~_RESET_BY_POPEN)
+
+
+@contextlib.contextmanager
+def _file_of(content: bytes) -> Iterator[IO[bytes]]:
+    """Bash reads a file in blocks, but a pipe or socket a byte at a time. Some Pythons lack files in memory."""
+    in_memory = hasattr(os, "memfd_create")
+    with os.fdopen(os.memfd_create("launch"), "w+b") if in_memory else tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
 def _why_not_begun(temporary: Path, size: int, stderr: Path) -> str:
     """The bootstrap's standard error may be on the very disk that it could not write to."""
     try:
         with tempfile.TemporaryDirectory(dir=temporary) as folder:
             Path(folder, "probe").write_bytes(bytes(size))
     except OSError as error:
-        return f"its private files cannot be written in {temporary} ({error.strerror}); set TMPDIR"
+        return _cannot_write(temporary, error)
     return stderr.read_text(errors="replace").strip()[-1000:] or "its bootstrap gave up"
+
+
+def _cannot_write(temporary: Path, error: OSError) -> str:
+    return f"its private files cannot be written in {temporary} ({error.strerror}); set TMPDIR"
 
 
 _lifelines: weakref.WeakSet[socket.socket] = weakref.WeakSet()

@@ -5,9 +5,11 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from raddle._core import MAX_WORKERS
@@ -219,10 +221,11 @@ class LocalManager:
                 raise StaleContainerError(f"{container} ended before it was launched")
             stdout, stderr = (log_path(self.log_folder, container, stream) for stream in STREAMS)
             spec, folder = with_shipped_files(spec, self._submission), self._workspace.enter(container)
-            process = WorkerProcess(spec, cwd=folder, stdout=stdout, stderr=stderr)
+            start = partial(WorkerProcess, spec, cwd=folder, stdout=stdout, stderr=stderr)
+            started = Future[WorkerProcess]()
+            watcher = start_thread("raddle-watcher", self._watch, container, start, started)
+            self._running[container] = _Running(started.result(), watcher)
             self._launched.add(container)
-            watcher = start_thread("raddle-watcher", self._watch, container, process)
-            self._running[container] = _Running(process, watcher)
 
     def signal(self, container: str) -> None:
         """Send SIGTERM to those of the worker's processes that catch it."""
@@ -339,7 +342,18 @@ class LocalManager:
         if has_news:
             self._wake()
 
-    def _watch(self, container: str, process: WorkerProcess) -> None:
+    def _watch(
+        self, container: str, start: Callable[[], WorkerProcess], started: Future[WorkerProcess]
+    ) -> None:
+        """Start the process, and see it out.
+
+        The child of a thread that has ended looks like an orphan, which every other bootstrap has to examine.
+        """
+        try:
+            started.set_result(process := start())
+        except Exception as error:
+            started.set_exception(error)
+            return
         status = process.wait()
         self._workspace.leave(container)
         diagnostics = ""

@@ -63,7 +63,8 @@ class Workspace:
 
     def leave(self, container: str) -> None:
         """Remove the folder of a container whose processes have ended, unless they wrote in it."""
-        leftovers.clear_container(self._folder / container)
+        if self._files:
+            leftovers.clear_container(self._folder / container)
 
     def close(self) -> None:
         """Remove all that the workers did not write, and say where the rest is."""
