@@ -35,7 +35,7 @@ def app():
 
 def test_importing_loads_no_extra():
     extras = "matplotlib", "pandas", "pyspark", "distributed", "gssapi", "hdfs_native", "pytest"
-    code = f"import sys, raddle; print([name for name in {extras} if name in sys.modules])"
+    code = f"import sys; from raddle import *; print([name for name in {extras} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 

@@ -1,6 +1,5 @@
 """Ends the applications that are still open when their process does."""
 
-import atexit
 import contextlib
 import logging
 import os
@@ -98,8 +97,8 @@ def _kernel_is_restarting() -> bool:
     return bool(farewell and farewell["content"].get("restart"))
 
 
-@atexit.register
-def _at_exit() -> None:
+def at_exit() -> None:
+    """End what is still open. The package has this called when Python exits."""
     for thread in _ending:
         thread.join()
     # At a prompt, the last exception is one that the user has moved on from.
