@@ -19,20 +19,7 @@ public final class MinimalMaster {
   public static void main(String[] args) throws Exception {
     int count = Integer.parseInt(args[0]);
     YarnConfiguration conf = new YarnConfiguration();
-    conf.setLong(YarnConfiguration.YARN_CLIENT_APPLICATION_CLIENT_PROTOCOL_POLL_INTERVAL_MS, 10);
-
-    YarnClient yarn = YarnClient.createYarnClient();
-    yarn.init(conf);
-    yarn.start();
-    ApplicationSubmissionContext submission = yarn.createApplication().getApplicationSubmissionContext();
-    submission.setUnmanagedAM(true);
-    submission.setAMContainerSpec(running(List.of()));
-    ApplicationId id = yarn.submitApplication(submission);
-    var token = yarn.getAMRMToken(id);
-    for (; token == null; token = yarn.getAMRMToken(id)) {
-      Thread.sleep(10);
-    }
-    UserGroupInformation.getCurrentUser().addToken(token);
+    submit(conf);
 
     AMRMClient<ContainerRequest> scheduler = AMRMClient.createAMRMClient();
     scheduler.init(conf);
@@ -59,7 +46,25 @@ public final class MinimalMaster {
     System.exit(0);
   }
 
-  private static ContainerLaunchContext running(List<String> command) {
+  /** Submits an application that has this process as its master. */
+  static void submit(YarnConfiguration conf) throws Exception {
+    conf.setLong(YarnConfiguration.YARN_CLIENT_APPLICATION_CLIENT_PROTOCOL_POLL_INTERVAL_MS, 10);
+
+    YarnClient yarn = YarnClient.createYarnClient();
+    yarn.init(conf);
+    yarn.start();
+    ApplicationSubmissionContext submission = yarn.createApplication().getApplicationSubmissionContext();
+    submission.setUnmanagedAM(true);
+    submission.setAMContainerSpec(running(List.of()));
+    ApplicationId id = yarn.submitApplication(submission);
+    var token = yarn.getAMRMToken(id);
+    for (; token == null; token = yarn.getAMRMToken(id)) {
+      Thread.sleep(10);
+    }
+    UserGroupInformation.getCurrentUser().addToken(token);
+  }
+
+  static ContainerLaunchContext running(List<String> command) {
     return ContainerLaunchContext.newInstance(null, null, command, null, null, null);
   }
 }

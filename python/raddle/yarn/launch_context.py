@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -68,11 +69,13 @@ def view_acls(viewers: Sequence[str]) -> list[Message]:
 
 @functools.cache
 def _command() -> str:
+    # Two shells parse the command before it runs, so it goes without the script's comment lines and indents.
+    text = re.sub(rb"(?m)^ *(#.*)?", b"", BOOTSTRAP.read_bytes())
     # YARN puts this inside double quotes, so variables are expanded before the single quotes are read.
     script, credentials = "'$PWD/.raddle-bootstrap.sh'", "'$HADOOP_TOKEN_FILE_LOCATION'"
     return (
         "exec 1>'<LOG_DIR>/stdout' 2>'<LOG_DIR>/stderr' && "
-        f"echo {base64.b64encode(BOOTSTRAP.read_bytes()).decode()} | base64 -d >{script} && "
+        f"echo {base64.b64encode(text).decode()} | base64 -d >{script} && "
         f"chmod 600 {credentials} && exec bash -p {script} '$PWD/.raddle-files' <{credentials}"
     )
 

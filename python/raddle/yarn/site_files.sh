@@ -19,5 +19,6 @@ add_properties() {
   local LC_ALL=C raddle_text=
   [[ -r $raddle_site/$1 ]] && IFS= read -r -d '' raddle_text <"$raddle_site/$1"
   [[ $raddle_text =~ ^(.*)\</configuration[[:space:]]*\> ]] && raddle_text=${BASH_REMATCH[1]} || raddle_text='<configuration>'
-  rm -f -- "$raddle_site/$1" && printf '%s\n%s</configuration>\n' "$raddle_text" "$2" >"$raddle_site/$1"
+  [[ ! -L $raddle_site/$1 ]] || rm -- "$raddle_site/$1" || return
+  printf '%s\n%s</configuration>\n' "$raddle_text" "$2" >"$raddle_site/$1"
 }
