@@ -1,9 +1,9 @@
 """Workers started a second, on real YARN.
 
 The cluster has four real nodes, which heartbeat ten times a second and have room for all the workers. The peer is
-AsyncMaster.java: an unmanaged master on Hadoop's AMRMClientAsync and NMClientAsync (pyspark's copy), compiled beforehand
-and run with the JVM's defaults and no logging. It heartbeats every 100 ms, twice as often as raddle, and starts the
-bare command, where raddle starts its bootstrap and keeps a journal.
+AsyncMaster.java: an unmanaged master on Hadoop's AMRMClientAsync and NMClientAsync (pyspark's copy), compiled
+beforehand and run with the JVM's defaults and no logging. It heartbeats every 100 ms, twice as often as raddle, and
+starts the bare command, where raddle starts its bootstrap and keeps a journal.
 
 The clock runs from the order to a master that has registered, until the last container's command has written to a
 pipe. So no process's start is counted. Each master gets two orders, and its code is warm for the second. The
@@ -83,4 +83,6 @@ def run(bench):
         runs = [[rates(command, env, count, folder) for command in commands] for _ in range(turns)]
     for order, which in enumerate(["a master's first", "its second"]):
         ours, theirs = (median(turn[side][order] for turn in runs[1:]) for side in range(2))
-        yield Row(f"{which} {count} workers", ours, "a second", "Java master", theirs, 1, less_is_better=False)
+        yield Row(
+            f"{which} {count} workers", ours, "a second", "Java master", theirs, 1, less_is_better=False
+        )
