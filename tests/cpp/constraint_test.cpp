@@ -380,8 +380,8 @@ TEST(Evaluator, ReachFollowsTheQueuesLabels) {
 TEST(Reason, AgreesWithItsCount) {
   EXPECT_EQ(describe({ReasonKind::kExcluded, "until 14:05"}, 1), "1 is excluded until 14:05");
   EXPECT_EQ(describe({ReasonKind::kExcluded, ""}, 3), "3 are excluded");
-  EXPECT_EQ(describe({ReasonKind::kNodeCap, "2"}, 1), "1 holds its 2");
-  EXPECT_EQ(describe({ReasonKind::kNodeCap, "2"}, 74), "74 hold their 2");
+  EXPECT_EQ(describe({ReasonKind::kNodeCap, "2"}, 1), "1 is at the limit of 2 workers per node");
+  EXPECT_EQ(describe({ReasonKind::kNodeCap, "2"}, 74), "74 are at the limit of 2 workers per node");
 }
 
 }  // namespace

@@ -28,8 +28,8 @@ TAGS = {"zk": {"a": 1}, "db": {"a": 1, "c": 3}, "worker": {"b": 2}}
         ("notin,node,not-self/db", "abc", []),
         ("cardinality,node,zk,db,0,1", "ab", ["1 fails cardinality,node,db,0,1"]),
         ("cardinality,node,worker,0,2", "abc", []),
-        ("max_per_node(2)", "ac", ["1 holds its 2"]),
-        ("max_per_rack(2)", "c", ["2 are in racks that hold their 2"]),
+        ("max_per_node(2)", "ac", ["1 is at the limit of 2 workers per node"]),
+        ("max_per_rack(2)", "c", ["2 are at the limit of 2 workers per rack"]),
         ("in,os,zk", "a", ["1 lacks os", "1 fails in,os,zk"]),
         ("not(in,os,zk)", "bc", ["1 fails not(in,os,zk)"]),
         ("max_per(os,2)", "a", ["1 lacks os", "1 has reached max_per(os,2)"]),
@@ -38,7 +38,7 @@ TAGS = {"zk": {"a": 1}, "db": {"a": 1, "c": 3}, "worker": {"b": 2}}
         ("or(same(node):racks(r2))", "bc", ["1 does not share the group's node"]),
         ("prefer(os=rhel9)", "abc", []),
         ("or(os=rhel8:in,node,zk)", "ab", ["1 fails or(os=rhel8:in,node,zk)"]),
-        ("and(max_per_node(1):os!=rhel9)", "c", ["1 has os=rhel9", "1 holds its 1"]),
+        ("and(max_per_node(1):os!=rhel9)", "c", ["1 has os=rhel9", "1 is at the limit of 1 worker per node"]),
     ],
 )
 def test_allowed_hosts_and_reasons(text, allowed, reasons):

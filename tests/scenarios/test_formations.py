@@ -171,7 +171,7 @@ def test_a_service_waits_for_a_value_that_can_hold_it_rather_than_start_in_one_t
     simulation.load(where="zone=b", lasting="5m")
     service = start(simulation).add_service("w", WORK, count=6, where=same("zone"))
     simulation.advance("4m")
-    assert "For same(zone), it asks in b." in str(service.explain())
+    assert "For same(zone), the group asks for nodes in b." in str(service.explain())
     service.wait_ready(timeout="2m")
 
 
@@ -180,7 +180,7 @@ def test_a_value_that_looks_free_and_grants_nothing_is_given_up(start, seed):
     simulation.kill_node("a1", lasting="1h", delay="10m")
     service = start(simulation).add_service("w", WORK, count=4, where=same("zone"))
     simulation.advance("20s")
-    assert "it asks in a" in str(service.explain())
+    assert "the group asks for nodes in a" in str(service.explain())
     service.wait_ready(timeout="1m")
     assert by_zone(service) == {"b": 4}
 

@@ -28,7 +28,7 @@ def test_nothing_starts_until_all_can(start):
     gang = start(simulation).add_job("w", WORK, count=4, together=True)
     simulation.advance("80s")
     assert (total(simulation, "granted"), total(simulation, "started")) == (3, 0)
-    assert "3 are granted, and held unlaunched" in str(gang.explain())
+    assert "3 workers are holding a container" in str(gang.explain())
     gang.join()
     assert total(simulation, "granted") == total(simulation, "started") == 4
 
@@ -76,7 +76,11 @@ def test_ranks_run_in_rack_and_host_order_and_all_know_the_first(start):
     ("world", "where", "message"),
     [
         (cluster(3, 1), None, "only 3 of 4 workers fit"),
-        (cluster(3, 8), "max_per_node(1)", "only 3 of 4 workers fit: of 3 nodes, 3 hold their 1"),
+        (
+            cluster(3, 8),
+            "max_per_node(1)",
+            "only 3 of 4 workers fit: of 3 nodes, 3 are at the limit of 1 worker per node",
+        ),
         (Site(cluster(4, 4), queue_limit={"memory": "2g"}), None, "the queue is limited to 2 GiB"),
     ],
 )

@@ -87,6 +87,7 @@ def test_workers_held_back_by_the_queue_are_explained_by_its_headroom(start):
         workers.wait_ready(timeout="10m")
     status = workers.status()
     assert (status.ready, status.pending, status.asked, workers.ended()) == (1, 3, 3, [])
+    assert "The resource manager has yet to grant 3 requested containers." in workers.explain().notes
 
 
 def test_a_cluster_that_has_shrunk_to_nothing_is_asked_again_after_a_grant_over_the_cap(start):

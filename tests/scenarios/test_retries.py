@@ -72,7 +72,7 @@ def test_it_waits_for_a_node_that_is_slow_to_kill_even_across_a_managers_restart
     assert played.seconds_until_retry(60, "runs") is None
     played.register()
     assert played.seconds_until_retry(60, "runs") is None
-    assert "1 is waiting for the last attempt to end." in played.allocator.explain(0).notes
+    assert "1 worker is waiting for the last attempt to end." in played.allocator.explain(0).notes
     assert played.seconds_until_retry(6, KILLED) is not None
     assert (played.causes(), played.allocator.status(0).failures) == (["preempted"], 0)
 

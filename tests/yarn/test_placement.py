@@ -87,7 +87,7 @@ def test_a_worker_waits_for_the_node_with_its_data(cluster, workers):
     with cluster.occupy(cluster.hosts[0]) as rival, application(cluster, "10m") as app:
         job = app.add_job("scan", workers.command, near=[cluster.hosts[:1]], where=RHEL)
         eventually(lambda: holdings(cluster, app.id)[1] == 1)
-        assert "1 is waiting for a place near the data." in job.explain().notes
+        assert "1 worker is waiting for a node near the data." in job.explain().notes
         rival.release()
         assert workers.started(1)[0].host == cluster.hosts[0]
 

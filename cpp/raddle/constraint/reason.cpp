@@ -9,6 +9,8 @@ std::string partition(const std::string& label) {
   return label.empty() ? "the default partition" : "partition " + label;
 }
 
+std::string workers(const std::string& count) { return count + (count == "1" ? " worker" : " workers"); }
+
 std::string predicate(const Reason& reason, bool one) {
   const auto verb = [&](const char* singular, const char* plural) {
     return std::string(one ? singular : plural);
@@ -59,9 +61,9 @@ std::string predicate(const Reason& reason, bool one) {
     case kNegation:
       return verb("fails", "fail") + " not(" + detail + ")";
     case kNodeCap:
-      return hold + verb("its ", "their ") + detail;
+      return are + "at the limit of " + workers(detail) + " per node";
     case kRackCap:
-      return in_racks_that_hold + verb("its ", "their ") + detail;
+      return are + "at the limit of " + workers(detail) + " per rack";
     case kScopeCap:
       return verb("has", "have") + " reached " + detail;
     case kSpread:

@@ -46,7 +46,7 @@ struct Reason {
 /// Nodes by the reason that ruled them out. Each is counted once.
 using ReasonCounts = std::map<Reason, std::int32_t>;
 
-/// "43 lack os=rhel9", "1 is excluded until 14:05", "74 hold their 2".
+/// "43 lack os=rhel9", "1 is excluded until 14:05", "74 are at the limit of 2 workers per node".
 std::string describe(const Reason& reason, std::int32_t nodes);
 
 }  // namespace raddle

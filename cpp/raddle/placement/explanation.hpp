@@ -19,7 +19,7 @@ struct Explanation {
   bool operator==(const Explanation&) const = default;
 };
 
-/// "148 of 200 workers fit: of 120 nodes, 43 lack os=rhel9, 74 hold their 2", then each note on its own line.
+/// "148 of 200 workers fit: of 120 nodes, 43 lack os=rhel9, 3 are draining", then each note on its own line.
 std::string describe(const Explanation& explanation);
 
 }  // namespace raddle

@@ -38,7 +38,8 @@ void note_site(const Demand& demand, SiteId site, Time now, std::vector<std::str
 void note_workers(const Demand& demand, Time now, std::vector<std::string>& notes) {
   const GroupStatus status = status_of(demand);
   const auto note = [&](std::int64_t count, std::string_view what) {
-    if (count > 0) notes.push_back(fmt::format("{} {} {}.", count, count == 1 ? "is" : "are", what));
+    if (count > 0)
+      notes.push_back(fmt::format("{} {} {}.", count, count == 1 ? "worker is" : "workers are", what));
   };
   std::int64_t near_data = 0;
   std::int64_t avoiding = 0;
@@ -48,27 +49,30 @@ void note_workers(const Demand& demand, Time now, std::vector<std::string>& note
     if (cohort.rung == Rung::kNearby) near_data += std::ssize(workers);
     if (cohort.avoids_suspects || !cohort.avoided.empty()) avoiding += std::ssize(workers);
   }
-  note(status.asked, "asked for");
-  note(near_data, "waiting for a place near the data");
-  note(avoiding, "staying away from hosts with recent failures");
+  if (status.asked > 0) {
+    notes.push_back(fmt::format("The resource manager has yet to grant {} requested container{}.",
+                                status.asked, status.asked == 1 ? "" : "s"));
+  }
+  note(near_data, "waiting for a node near the data");
+  note(avoiding, "avoiding nodes with recent failures");
   const auto& gang = demand.group.gang();
   if (gang && now < gang->pauses_until()) {
     notes.push_back(
-        fmt::format("The gang was not whole within {}, so it gave back what it held. It asks again in {}.",
+        fmt::format("The gang was not whole within {}, so it gave back its containers. It asks again in {}.",
                     describe(demand.policy().gather_for), describe(gang->pauses_until() - now)));
   } else {
-    note(status.backing_off, "backing off after a failure");
+    note(status.backing_off, "waiting to retry after a failure");
   }
   if (gang && gang->held() > 0) {
-    note(gang->held(), fmt::format("granted, and held unlaunched for up to {} more, until the gang is whole",
+    note(gang->held(), fmt::format("holding a container for up to {} more, until the whole gang can start",
                                    describe(gang->gathers_until() - now)));
   }
   note(status.given_up, "out of attempts");
   note(status.starting, demand.group.spec().checks_in ? "starting, and yet to check in" : "starting");
   if (demand.group.is_job()) note(status.stopping, "waiting for the last attempt to end");
   if (status.failures > 0) {
-    notes.push_back(fmt::format("Failures: {} of the limit of {}. The last: {}.", status.failures,
-                                status.failure_limit,
+    notes.push_back(fmt::format("The group has had {} recent failure{}, and gives up at {}. The last: {}.",
+                                status.failures, status.failures == 1 ? "" : "s", status.failure_limit,
                                 demand.group.failures().counted().rbegin()->second.text()));
   }
   if (demand.is_server_side() && status.asked > 0)
@@ -100,7 +104,7 @@ void note_mooring(const Demand& demand, std::vector<std::string>& notes) {
   for (const Constraint& test :
        terms_in(demand.needs.judging().stages.front().constraint, ConstraintKind::kSame)) {
     if (const std::string* value = value_in(test->scope, demand.cluster().node(anchor)))
-      notes.push_back(fmt::format("For {}, it asks in {}.", excerpt(test), *value));
+      notes.push_back(fmt::format("For {}, the group asks for nodes in {}.", excerpt(test), *value));
   }
 }
 
