@@ -2,10 +2,14 @@ import io
 import itertools
 from pathlib import Path
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 import raddle
 from raddle import plot
@@ -110,6 +114,16 @@ def test_locality_goes_up_to_the_workers_that_fit(ax):
     assert list(labelled(ax, "raddle").get_xdata()) == [1, 2]
 
 
+def test_locality_has_no_point_for_workers_that_do_not_fit(ax):
+    blocks = [[f"node{n}"] for n in (1, 2, 3, 4, 5, 6)]
+    plot.locality(raddle.Cluster.virtual(6), blocks, [1, 6, 50], where=raddle.max_per_rack(1), ax=ax)
+
+    assert [list(line.get_xdata()) for line in ax.lines] == [[1, 2]] * 3
+    assert max(line.get_ydata().max() for line in ax.lines) == pytest.approx(2 / 6)
+    assert key(ax)[-1] == "only 2 workers fit"
+    assert ax.get_xlim()[1] >= 50
+
+
 def test_a_timeline_has_a_bar_or_mark_for_all_that_the_result_counts(ax):
     result = Scenario(troubled(10)).run()
 
@@ -162,6 +176,76 @@ def test_policies_show_medians_and_own_up_to_failed_runs(ax, form):
 def test_policies_take_a_sweep(ax):
     plot.policies(sweep(troubled(4), {"policy": ["raddle", "spark"]}, seeds=3), "availability", ax=ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["raddle", "spark"]
+
+
+@pytest.mark.parametrize(
+    ("change", "rows"),
+    [
+        (lambda runs: runs.assign(cost=runs["seed"] * 0.1 + runs.index), ["a", "b"]),
+        (lambda runs: runs.assign(is_slow=runs["job_time"] > 2), ["a", "b"]),
+        (lambda runs: runs.assign(is_slow=runs["job_time"] > 2).drop(columns="seed"), ["a", "b"]),
+        (lambda runs: runs.reset_index(), ["a", "b"]),
+        (lambda runs: runs[["job_time", "seed", "policy"]], ["a", "b"]),
+        (lambda runs: runs[runs["seed"] == 0], ["a", "b"]),
+        (
+            lambda runs: runs[runs["policy"] == "a"].drop(columns="policy").assign(cost=[1, 2, 3]),
+            ["all runs"],
+        ),
+        (
+            lambda runs: pd.concat([runs.assign(site="x"), runs.assign(site="y")]),
+            ["a, x", "b, x", "a, y", "b, y"],
+        ),
+    ],
+)
+def test_policies_tell_settings_from_the_columns_that_were_added(ax, change, rows):
+    runs = pd.DataFrame({"policy": list("aaabbb"), "seed": [0, 1, 2] * 2, "job_time": [1, 2, 3, 1, 5, 6]})
+    plot.policies(change(runs), ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == rows
+
+
+DRAWINGS = {
+    "placement": lambda ax: plot.placement(
+        raddle.place(
+            raddle.Cluster.read(EXAMPLES / "nodes.csv"),
+            4,
+            near=EXAMPLES / "fsck.txt",
+            where="and(os=rhel9:disk=ssd)",
+        ),
+        ax=ax,
+    ),
+    "locality": lambda ax: plot.locality(raddle.Cluster.virtual(2), [["node1"], ["node2"]], ax=ax),
+    "bars": lambda ax: plot.timeline(Scenario(troubled(4)).run(), ax=ax),
+    "counts": lambda ax: plot.timeline(Scenario(troubled(40)).run(), ax=ax),
+    "policies": lambda ax: plot.policies({"job_time": [1, 2, 4]}, ax=ax),
+}
+
+
+@pytest.mark.parametrize("name", DRAWINGS)
+@pytest.mark.parametrize(
+    "style", ["dark_background", {"axes.facecolor": "#111111"}], ids=["style", "by hand"]
+)
+def test_a_plot_is_legible_on_a_dark_background(name, style):
+    with matplotlib.style.context(style):
+        figure = Figure(figsize=(9, 4), dpi=30, facecolor="#111111")
+        ax = DRAWINGS[name](figure.add_subplot())
+        FigureCanvasAgg(figure).draw()
+
+    colours = [text.get_color() for text in figure.findobj(Text) if text.get_text() and text.get_visible()]
+    colours += [line.get_color() for line in ax.lines]
+    colours += [
+        each for marks in ax.collections if marks.get_label()[0] != "_" for each in marks.get_facecolor()
+    ]
+    assert min(max(to_rgb(colour)) for colour in colours) > 0.5
+    assert np.mean(np.asarray(figure.canvas.buffer_rgba())[..., :3].min(axis=2) > 200) < 0.05
+
+
+def test_a_new_figure_is_not_transparent_where_the_page_may_be_dark():
+    from matplotlib import pyplot
+
+    with matplotlib.style.context({"figure.facecolor": (1, 1, 1, 0)}):
+        figure = DRAWINGS["policies"](None).figure
+    pyplot.close(figure)
+    assert figure.get_facecolor() == (1, 1, 1, 1)
 
 
 @pytest.mark.parametrize("name", ["placement", "timeline", "policies"])

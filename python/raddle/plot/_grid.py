@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 
 from raddle.model.cluster import Cluster
 from raddle.plot import _style
@@ -57,10 +58,11 @@ class Grid:
 
     def fill(self, ax: Axes, colours: np.ndarray, border: float) -> None:
         """Draw the cells, each in its node's RGB colour, and name the racks."""
-        image = np.ones((self.rows, self.columns, 3))
+        paper = _style.theme(ax).paper
+        image = np.full((self.rows, self.columns, 3), to_rgb(paper))
         image[self.y, self.x] = colours
         edges = np.arange(self.columns + 1) - 0.5, np.arange(self.rows + 1) - 0.5
-        ax.pcolormesh(*edges, image, edgecolor="white", linewidth=border)
+        ax.pcolormesh(*edges, image, edgecolor=paper, linewidth=border)
         ax.set_ylim(self.rows - 0.5, -0.5)
 
         ax.tick_params(length=0, labelsize="small")

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -48,42 +49,54 @@ def locality(
         cluster: The nodes.
         near: The blocks.
         counts: The numbers of workers. By default eight, up to one for each block or node, or all that fit.
+            The lines end at the most that fit, and the rest of the plot is hatched.
         size: What one worker takes.
         where: A constraint, or its text.
         ax: Where to draw.
     """
     if not (blocks := as_blocks(near)):
         raise InputError("near has no blocks, so there is no locality to plot")
-    if counts is None:
-        trial = place(cluster, min(len(blocks), len(cluster)), size=size, where=where)
-        if trial.count == trial.unplaced:
-            raise InputError(f"there is no locality to plot: {trial.explain()}")
-        counts = np.linspace(1, trial.count - trial.unplaced, _POINTS).round().astype(int).tolist()
-    if not isinstance(counts, Iterable):
+    if not isinstance(counts, Iterable | None):
         raise InputError(f"counts must be a list of numbers of workers, such as [10, 20]; got {counts!r:.80}")
-    numbers = sorted({whole_number(count, "each of counts", least=1) for count in counts})
-    if not numbers:
+    wanted = None if counts is None else {whole_number(count, "each of counts", least=1) for count in counts}
+    if wanted is not None and not wanted:
         raise InputError("counts is empty, so there is no locality to plot")
+    trial = place(cluster, max(wanted or [min(len(blocks), len(cluster))]), size=size, where=where)
+    if not (fitting := trial.count - trial.unplaced):
+        raise InputError(f"there is no locality to plot: {trial.explain()}")
+    wanted = wanted or set(np.linspace(1, fitting, _POINTS).round().astype(int).tolist())
+    numbers = sorted({min(count, fitting) for count in wanted})
     plans = [place(cluster, count, size=size, near=blocks, where=where) for count in numbers]
-    total = blocks.total_bytes
+    ax = _style.axes(ax, (8, 3.6))
+    theme, total = _style.theme(ax), blocks.total_bytes
     bounds = [plan.node_local_bytes_bound if total else plan.node_local_bound for plan in plans]
     lines = {
-        "no plan does better": (bounds, "black", "_:"),
+        "no plan does better": (bounds, theme.ink, "_:"),
         "raddle": ([_node_local(plan) for plan in plans], BLUE, "o-"),
         "Spark's strategy": ([_as_spark(plan, size, blocks, where) for plan in plans], ORANGE, "^--"),
     }
 
-    ax = _style.axes(ax, (8, 3.6))
     for order, (label, (local, colour, style)) in enumerate(lines.items()):
         shares = np.array(local) / (total or len(blocks))
         ax.plot(numbers, shares, style, color=colour, label=label, clip_on=False, zorder=5 - order)
     ax.set(xlabel="workers", ylabel=f"{'bytes' if total else 'blocks'} read node-locally", ylim=(0, 1))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.grid(axis="y", color="#e8e8e8")
+    ax.grid(axis="y", color=theme.grid)
     data = f"{describe_bytes(total)} in " if total else ""
     _style.title(ax, f"{data}{counted(len(blocks), 'block')} on {counted(len(cluster), 'node')}")
-    _style.legend(ax, list(zip(ax.lines[-len(lines) :], lines, strict=True)))
+    key: list[tuple[Artist, str]] = list(zip(ax.lines[-len(lines) :], lines, strict=True))
+    if max(wanted) > fitting:
+        beyond = ax.axvspan(
+            fitting,
+            max(wanted),
+            facecolor="none",
+            edgecolor=theme.tint(theme.ink, 0.3),
+            hatch="//",
+            linewidth=0,
+        )
+        key.append((beyond, f"only {counted(fitting, 'worker')} fit{'s' * (fitting == 1)}"))
+    _style.legend(ax, key)
     return ax
 
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from raddle.base.errors import InputError
-from raddle.base.units import describe_bytes
+from raddle.base.units import counted, describe_bytes
 from raddle.display.card import BLUE, ORANGE, PURPLE, RED, SKY
 from raddle.display.tables import table_of
 from raddle.placement import Plan
@@ -19,8 +18,7 @@ from raddle.plot._grid import Grid
 
 Key = list[tuple[Artist, str]]
 
-_DATA = "#a0a0a0"
-_REASON_MARKS = [("^", ORANGE), ("X", "black"), ("s", RED), ("D", SKY), ("P", PURPLE)]
+_NO_DATA, _MOST_DATA = 0.06, 0.38  # How much ink a cell has.
 _MARKED_FROM_POINTS = 11  # The smallest cell that has room for a mark,
 _NAMED_FROM_POINTS = (75, 13)  # and for its host's name.
 
@@ -37,7 +35,7 @@ class _Kind(NamedTuple):
 def placement(plan: Plan, *, ax: Axes | None = None) -> Axes:
     """Draw a plan's cluster, a cell for each node and a column for each rack.
 
-    A cell is darker the more data its node holds. A circle is its workers, and any other mark is the
+    A cell is shaded more the more data its node holds. A circle is its workers, and any other mark is the
     reason why it can take no more. Where cells are too small for marks they are coloured instead, and each
     rack's are stacked in the order of the key.
     """
@@ -62,31 +60,36 @@ def placement(plan: Plan, *, ax: Axes | None = None) -> Axes:
         np.array(table["workers"]),
         np.array(table.get("stored_bytes" if plan.bytes else "replicas", [0] * nodes)),
     )
-    # A few hot nodes must not leave all the others white.
-    darkest = int(np.percentile(replicas[replicas > 0], 98, method="higher")) if replicas.any() else 1
-    data = np.minimum(replicas / darkest, 1)
+    # A few hot nodes must not leave all the others blank.
+    fullest = int(np.percentile(replicas[replicas > 0], 98, method="higher")) if replicas.any() else 1
+    data = np.minimum(replicas / fullest, 1)
     grid = Grid(plan.cluster, range(nodes))
     if min(grid.cell_in_points(ax)) >= _MARKED_FROM_POINTS:
         key = _draw_marks(ax, plan, grid, workers, data)
     else:
         key = _draw_stacks(ax, plan, workers, data if replicas.any() else data + 0.8)
     if replicas.any():
-        most = describe_bytes(darkest) if plan.bytes else f"{darkest:,}"
-        most += " or more" * bool(replicas.max() > darkest)
-        key.append((Patch(color=tuple(_tints(_DATA, np.array([0.12]))[0])), "palest: no replica"))
-        key.append((Patch(color=_DATA), f"darkest: {most}"))
+        most = describe_bytes(fullest) if plan.bytes else counted(fullest, "replica")
+        most += " or more" * bool(replicas.max() > fullest)
+        none, full = (Patch(color=tuple(shade)) for shade in _shades(ax, np.array([0, 1])))
+        key += [(none, "holds none of the data"), (full, f"holds {most}")]
     _style.legend(ax, key)
     return ax
 
 
-def _reasons(plan: Plan) -> list[_Kind]:
+def _shades(ax: Axes, data: np.ndarray) -> np.ndarray:
+    """An RGB row for each node, by its data from 0 to 1."""
+    theme = _style.theme(ax)
+    return theme.tints(theme.ink, _NO_DATA + (_MOST_DATA - _NO_DATA) * data)
+
+
+def _reasons(ax: Axes, plan: Plan) -> list[_Kind]:
     """The commonest first. If there are more reasons than marks, the last mark stands for the rest."""
     reasons = sorted(plan.explain().reasons, key=lambda reason: -reason.nodes)
-    last = len(_REASON_MARKS) - 1
+    marks = [("^", ORANGE), ("X", _style.theme(ax).ink), ("s", RED), ("D", SKY), ("P", PURPLE)]
+    last = len(marks) - 1
     kinds = []
-    for group, mark in zip(
-        [*([each] for each in reasons[:last]), reasons[last:]], _REASON_MARKS, strict=False
-    ):
+    for group, mark in zip([*([each] for each in reasons[:last]), reasons[last:]], marks, strict=False):
         if members := set(group):
             nodes = np.array([reason in members for reason in plan.node_reasons])
             kinds.append(
@@ -98,14 +101,16 @@ def _reasons(plan: Plan) -> list[_Kind]:
 
 
 def _draw_marks(ax: Axes, plan: Plan, grid: Grid, workers: np.ndarray, data: np.ndarray) -> Key:
-    grid.fill(ax, _tints(_DATA, 0.12 + 0.88 * data), border=1.5)
+    grid.fill(ax, _shades(ax, data), border=1.5)
     width, height = grid.cell_in_points(ax)
-    x, y = grid.x.astype(float), grid.y.astype(float)
+    x, y, ink = grid.x.astype(float), grid.y.astype(float), _style.theme(ax).ink
     if width >= _NAMED_FROM_POINTS[0] and height >= _NAMED_FROM_POINTS[1]:
         for name, across, down in zip(
             _style.short_hosts([node.host for node in plan.cluster]), x, y, strict=True
         ):
-            ax.text(across - 0.45, down, name, va="center", size="small", clip_on=True, **_style.PLAIN)
+            ax.text(
+                across - 0.45, down, name, va="center", size="small", color=ink, clip_on=True, **_style.PLAIN
+            )
         x += 0.3
 
     points, used = min(20, 0.85 * width, 0.85 * height), workers > 0
@@ -113,7 +118,7 @@ def _draw_marks(ax: Axes, plan: Plan, grid: Grid, workers: np.ndarray, data: np.
     for across, down, count in zip(x[used], y[used], map(str, workers[used]), strict=True):
         size = points * min(0.6, 1.3 / len(count))
         ax.text(across, down, count, color="white", ha="center", va="center_baseline", size=size)
-    kinds = _reasons(plan)
+    kinds = _reasons(ax, plan)
     # Where there are workers, the reason moves to their corner.
     x, y = x + used * 0.45 * points / width, y - used * 0.45 * points / height
     areas = (points * np.where(used, 0.4, 0.65)) ** 2
@@ -128,10 +133,13 @@ def _draw_marks(ax: Axes, plan: Plan, grid: Grid, workers: np.ndarray, data: np.
 
 def _draw_stacks(ax: Axes, plan: Plan, workers: np.ndarray, data: np.ndarray) -> Key:
     used = workers > 0
-    kinds = [_Kind(used, f"{used.sum():,} have workers", "", BLUE), *_reasons(plan)]
-    rank, colours = np.full(len(workers), len(kinds)), _tints(_DATA, 0.12 + 0.88 * data)
+    kinds = [_Kind(used, f"{used.sum():,} have workers", "", BLUE), *_reasons(ax, plan)]
+    rank, colours = np.full(len(workers), len(kinds)), _shades(ax, data)
     for place, kind in reversed(list(enumerate(kinds))):
-        rank[kind.nodes], colours[kind.nodes] = place, _tints(kind.colour, 0.7 + 0.3 * data[kind.nodes])
+        rank[kind.nodes], colours[kind.nodes] = (
+            place,
+            _style.theme(ax).tints(kind.colour, 0.7 + 0.3 * data[kind.nodes]),
+        )
     Grid(plan.cluster, np.lexsort([-data, rank]).tolist()).fill(
         ax, colours, border=0.2 * (len(workers) <= 10_000)
     )
@@ -142,11 +150,5 @@ def _draw_stacks(ax: Axes, plan: Plan, workers: np.ndarray, data: np.ndarray) ->
             hidden = np.count_nonzero(kind.nodes) - shown
             key.append((Patch(color=kind.colour), kind.label + f" ({hidden:,} with workers)" * bool(hidden)))
     if spare := np.count_nonzero(rank == len(kinds)):
-        key.append((Patch(color="#d0d0d0"), f"{spare:,} more have room"))
+        key.append((Patch(color=tuple(_shades(ax, np.array([0.5]))[0])), f"{spare:,} more have room"))
     return key
-
-
-def _tints(colour: str, strengths: np.ndarray) -> np.ndarray:
-    """An RGB row for each strength, from white at 0 to the colour at 1."""
-    tints: np.ndarray = 1 - np.outer(strengths, 1 - np.array(to_rgb(colour)))
-    return tints

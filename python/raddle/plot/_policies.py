@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,13 +38,14 @@ def policies(
     Args:
         runs: What `raddle.sim.sweep` returned, or a DataFrame of it.
         measure: The column to compare.
-        by: The columns that make the rows. By default, the sweep's settings.
+        by: The columns that make the rows. By default, the sweep's settings, and any further column that
+            is needed to tell apart runs of one seed.
         ax: Where to draw.
     """
     if not hasattr(runs, "keys"):
         raise InputError(f"runs must be the table that sweep() returns, got {runs!r:.80}")
     columns = list(map(str, runs))
-    by = [each for each in columns if each not in {*_RESULTS, measure}] if by is None else by
+    by = _settings(runs, measure) if by is None else by
     settings = [by] if isinstance(by, str) else list(by)
     for name in (measure, *settings):
         if name not in columns:
@@ -66,11 +68,44 @@ def policies(
     ax.set_xlabel(measure.replace("_", " ") + " (s)" * (measure in _SECONDS), **_style.PLAIN)
     if measure in _SHARES:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.grid(axis="x", color="#e8e8e8")
+    ax.grid(axis="x", color=_style.theme(ax).grid)
     ax.set_axisbelow(True)
     compared = f"By {', '.join(settings)}: each" if settings else "Each"
     _style.title(ax, f"{compared} run, the median and the middle 80%")
     return ax
+
+
+def _settings(runs: "Mapping[str, Sequence[Any]] | pandas.DataFrame", measure: str) -> list[str]:
+    """The columns that say what was tried, without those that a user has computed from the results."""
+    seeds = list(runs["seed"]) if "seed" in runs else None
+    settings: list[str] = []
+    rows: list[tuple[str, ...]] = []
+    is_added = False  # A sweep puts its settings before its results.
+    for name in map(str, runs):
+        if name in _RESULTS or name == measure:
+            is_added = True
+            continue
+        values = list(runs[name])
+        if is_added and settings and seeds is None:
+            break
+        rows = rows or [()] * len(values)
+        if is_added and seeds is not None and len(set(zip(rows, seeds, strict=True))) == len(seeds):
+            break
+        split = [(*row, str(value)) for row, value in zip(rows, values, strict=True)]
+        # A setting is tried with several seeds. What leaves most runs alone in their row is a figure, or an index.
+        if (
+            seeds is None
+            or len(set(seeds)) == 1
+            or len(set(split)) <= 0.75 * len(split)
+            or not _are_numbers(values)
+        ):
+            settings.append(name)
+            rows = split
+    return settings
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, Real | None) for value in values)
 
 
 def _draw_row(ax: Axes, row: int, values: np.ndarray, failed: np.ndarray) -> None:
@@ -82,7 +117,7 @@ def _draw_row(ax: Axes, row: int, values: np.ndarray, failed: np.ndarray) -> Non
         ax.scatter(dots, row + 0.5 * offsets, 14, SKY, linewidths=0)
         low, median, high = np.percentile(known, [10, 50, 90])
         ax.hlines(row, low, high, BLUE, linewidth=1.5)
-        ax.plot(median, row, "|", color="black", markersize=16, markeredgewidth=2)
+        ax.plot(median, row, "|", color=_style.theme(ax).ink, markersize=16, markeredgewidth=2)
     counts = {"failed": failed.sum(), "have no value": (np.isnan(values) & ~failed).sum()}
     if notes := [f"{count:,} of {values.size:,} {what}" for what, count in counts.items() if count]:
         place = ax.get_yaxis_transform()

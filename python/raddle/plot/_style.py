@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb, to_rgba
+from matplotlib.typing import ColorType
 
 from raddle.base.errors import InputError
 
@@ -15,15 +19,66 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _POINTS_PER_INCH = 72
 
 
+class Theme(NamedTuple):
+    """The background of a plot, and the colour that stands out most on it."""
+
+    paper: str
+    ink: str
+
+    @classmethod
+    def of(cls, *backgrounds: ColorType) -> "Theme":
+        """The first background that is not transparent. If all are, the style's text colour tells what is behind."""
+        unseen = "white" if _is_dark(rcParams["text.color"]) else "black"
+        paper = next((each for each in backgrounds if to_rgba(each)[3] > 0.5), unseen)
+        return cls(to_hex(paper), "white" if _is_dark(paper) else "black")
+
+    def tints(self, colour: str, strengths: np.ndarray) -> np.ndarray:
+        """An RGB row for each strength, from the background at 0 to the colour at 1."""
+        paper = np.array(to_rgb(self.paper))
+        tints: np.ndarray = paper + np.outer(strengths, np.array(to_rgb(colour)) - paper)
+        return tints
+
+    def tint(self, colour: str, strength: float) -> str:
+        """One of `tints`."""
+        return to_hex(tuple(self.tints(colour, np.array([strength]))[0]))
+
+    @property
+    def grid(self) -> str:
+        """The colour of lines that guide the eye."""
+        return self.tint(self.ink, 0.15)
+
+
+def theme(ax: Axes) -> Theme:
+    """For what is drawn inside the axes."""
+    return Theme.of(ax.get_facecolor(), ax.figure.get_facecolor())
+
+
+def _is_dark(colour: ColorType) -> bool:
+    return bool(np.dot(to_rgb(colour), [0.3, 0.59, 0.11]) < 0.45)
+
+
+def _outer_ink(ax: Axes, usual: ColorType) -> ColorType:
+    """For text around the axes: its usual colour, unless that is lost on the figure's background."""
+    outside = Theme.of(ax.figure.get_facecolor())
+    return outside.ink if _is_dark(usual) == _is_dark(outside.paper) else usual
+
+
 def axes(ax: Axes | None, inches: tuple[float, float]) -> Axes:
     """The given axes, or those of a new figure."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=inches, layout="constrained").add_subplot()
+        # A transparent figure would put black text on a notebook's dark theme.
+        paper = Theme.of(rcParams["figure.facecolor"]).paper
+        ax = pyplot.figure(figsize=inches, layout="constrained", facecolor=paper).add_subplot()
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be a matplotlib Axes, got {ax!r:.80}")
     ax.spines[["top", "right"]].set_visible(False)
+    usual = ax.xaxis.label.get_color()
+    if (ink := _outer_ink(ax, usual)) != usual:
+        ax.tick_params(colors=ink)
+        for part in ax.xaxis.label, ax.yaxis.label, *ax.spines.values():
+            part.set(color=ink)
     return ax
 
 
@@ -35,7 +90,7 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
 
 def title(ax: Axes, text: str) -> None:
     """Say what the plot shows, at its top left."""
-    ax.set_title(text, loc="left", fontsize="medium", **PLAIN)
+    ax.set_title(text, loc="left", fontsize="medium", color=_outer_ink(ax, rcParams["text.color"]), **PLAIN)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
@@ -46,7 +101,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
             handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
         )
         for text in key.get_texts():
-            text.set(**PLAIN)
+            text.set(color=_outer_ink(ax, text.get_color()), **PLAIN)
 
 
 def shortened(text: str, most: int) -> str:

@@ -19,20 +19,20 @@ from raddle.sim import Result, Simulation
 _MOST_LANES = 60
 _UNITS = [("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1)]
 _BARS: dict[str, dict[str, Any]] = {
-    "excluded": {"facecolor": "#f7e9f1", "edgecolor": PURPLE, "hatch": "xxx", "label": "node excluded"},
+    "excluded": {"facecolor": (PURPLE, 0.15), "edgecolor": PURPLE, "hatch": "xxx", "label": "node excluded"},
     "running": {"facecolor": SKY, "label": "running"},
     "draining": {"facecolor": ORANGE, "edgecolor": "black", "hatch": "////", "label": "draining"},
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "failed": {"marker": "X", "color": RED, "label": "failed"},
-    "lost": {"marker": "v", "color": "black", "label": "lost with its node, or preempted"},
+    "lost": {"marker": "v", "label": "lost with its node, or preempted"},
 }
 _LINES: dict[str, dict[str, Any]] = {
     "running": {"color": BLUE, "label": "workers running"},
     "draining": {"color": ORANGE, "linestyle": "--", "label": "of which draining"},
     "excluded": {"color": PURPLE, "linestyle": "-.", "label": "nodes excluded"},
     "failed": {"color": RED, "marker": "X", "linewidth": 1, "label": "failures so far"},
-    "lost": {"color": "black", "marker": "v", "linewidth": 1, "label": "losses so far"},
+    "lost": {"marker": "v", "linewidth": 1, "label": "losses so far"},
 }
 _STEPS = 1000
 
@@ -91,6 +91,7 @@ class _Lanes:
 
 def _draw_bars(ax: Axes, history: History, lanes: _Lanes, seconds: int) -> list[Artist]:
     key: list[Artist] = []
+    ink: dict[str, Any] = {"color": _style.theme(ax).ink}
     for kind, style in _BARS.items():
         margin, boxes = 0.5 if kind == "excluded" else 0.35, []
         for span in history.spans[kind]:
@@ -102,27 +103,28 @@ def _draw_bars(ax: Axes, history: History, lanes: _Lanes, seconds: int) -> list[
     for kind, style in _MARKS.items():
         if marks := history.spans[kind]:
             times, rows = [mark.start / seconds for mark in marks], [lanes.of(mark)[0] for mark in marks]
-            key.append(ax.scatter(times, rows, 42, linewidths=0, clip_on=False, zorder=3, **style))
+            key.append(ax.scatter(times, rows, 42, linewidths=0, clip_on=False, zorder=3, **ink | style))
 
     middles = [(each[0] + each[-1]) / 2 for each in lanes.of_host.values()]
     ax.set_yticks(middles, _style.short_hosts(list(lanes.of_host)), size="small", **_style.PLAIN)
     ax.set_yticks([each.stop - 0.5 for each in lanes.of_host.values()], minor=True)
     ax.tick_params(axis="y", which="both", length=0)
-    ax.grid(axis="y", which="minor", color="#e0e0e0")
+    ax.grid(axis="y", which="minor", color=_style.theme(ax).grid)
     ax.set_ylim(max(lanes.count, 1) - 0.5, -0.5)
     return key
 
 
 def _draw_counts(ax: Axes, history: History, seconds: int) -> list[Artist]:
     key: list[Artist] = []
+    ink: dict[str, Any] = {"color": _style.theme(ax).ink}
     times = np.linspace(0, history.end, _STEPS)
     for kind, style in _LINES.items():
         if spans := history.spans[kind]:
             counts = np.searchsorted(sorted(span.start for span in spans), times, "right")
             if kind in _BARS:
                 counts -= np.searchsorted(sorted(span.end for span in spans), times, "left")
-            key += ax.step(times / seconds, counts, where="post", markevery=(0.05, 0.1), **style)
+            key += ax.step(times / seconds, counts, where="post", markevery=(0.05, 0.1), **ink | style)
     ax.set_ylim(bottom=0)
     ax.yaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    ax.grid(axis="y", color="#e8e8e8")
+    ax.grid(axis="y", color=_style.theme(ax).grid)
     return key
