@@ -19,6 +19,7 @@ from distributed import Client, KilledWorker, Security, Status, get_worker
 import dask
 import raddle
 from raddle.dask import RaddleCluster
+from raddle.dask.display import scaling_widget
 
 
 @pytest.fixture(scope="module")
@@ -106,11 +107,22 @@ def test_logs_have_the_events_the_scheduler_and_each_workers_output(cluster, cli
     assert set(cluster.get_logs(cluster=False, scheduler=False, workers=[address])) == {name}
 
 
-def test_the_widget_shows_the_workers_and_scales(cluster):
-    status, scaling = cluster._widget().children
-    count, button = scaling.children[1].children[0].children
-    assert "&lt;i&gt;near&lt;/i&gt;" in status.value
-    assert "<i>near" not in status.value
+def test_the_card_shows_the_workers_and_the_dashboard(cluster):
+    page = cluster._repr_html_()
+    assert "Dask cluster dask: 1 of 1 worker ready" in page
+    assert "has 2 threads" in page
+    assert f'href="{cluster.dashboard_link}"' in page
+    assert "&lt;i&gt;near&lt;/i&gt;" in page
+    assert "<i>near" not in page
+
+
+def test_the_widget_scales_and_says_what_it_refuses(cluster):
+    manual, adaptive, refusal = scaling_widget(cluster).children
+    (count, button), (minimum, _, adapt) = manual.children, adaptive.children
+    minimum.value = 5
+    adapt.click()
+    assert "the maximum" in refusal.value
+    assert not cluster._is_adaptive()
     before = set(cluster.workers)
     # If the second worker came between the clicks, Dask could spare either.
     cluster.application.set_scheduler_excluded(node.host for node in cluster.application.cluster())

@@ -7,8 +7,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import raddle
-from raddle.display.cards import card_of
-from raddle.sim import Behaviour, Scenario
+from raddle.sim import Scenario
 
 MARKUP = "<img/src=x>&amp;$a$"
 
@@ -131,22 +130,10 @@ def test_a_group_says_why_workers_wait(cluster):
         cache = app.add_service("cache", ["serve"], count=3, where=raddle.max_per_node(1))
         cache.wait_ready(2)
 
-        assert "2 ready, 1 pending" in pretty(cache)
+        assert "1 pending, 2 ready" in pretty(cache)
         assert str(cache.explain()) in Page(cache._repr_html_()).text
         assert sorted(cache.to_frame()["state"]) == ["pending", "ready", "ready"]
     assert "the application has been closed" in pretty(cache)
-
-
-def test_a_jobs_bar_has_the_workers_that_were_given_up():
-    simulation = raddle.Simulation()
-    simulation.model("w", lambda launch: Behaviour(run_time="1s", exit_code=launch.worker.index))
-    with raddle.Application("etl", on=simulation) as app:
-        job = app.add_job("w", ["work"], count=3, keep_going=True)
-        simulation.run_until(lambda: job.status().failed)
-        assert {name: count for name, count, _ in card_of(job).shares if count} == {
-            "succeeded": 1,
-            "given up": 2,
-        }
 
 
 def test_empty_things_show_themselves():

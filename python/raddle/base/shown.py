@@ -1,6 +1,8 @@
 """The bases of objects that show themselves. `raddle.display` is not loaded until something is shown."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol
 
 from raddle.base.extras import needing
 
@@ -42,7 +44,7 @@ class Tabular(Shown):
 
 
 class Live(Tabular):
-    """A group. In a notebook its display follows it, for as long as its application runs."""
+    """A group. In a notebook its display follows it, until it has ended."""
 
     __slots__ = ()
 
@@ -50,3 +52,19 @@ class Live(Tabular):
         from raddle.display.live import show
 
         show(self)
+
+
+class LiveDisplay(Protocol):
+    """What a driver needs of a display that follows one of its groups."""
+
+    def catch_up(self) -> None:
+        """Redraw now, if the group has changed. It raises no error."""
+
+
+def progress_bar(
+    doing: str, total: int, *, in_bytes: bool = False
+) -> AbstractContextManager[Callable[[int], None]]:
+    """A bar on a terminal or in a notebook. It gives a function that takes how much of `total` is done."""
+    from raddle.display.progress import bar
+
+    return bar(doing, total, in_bytes)

@@ -34,8 +34,10 @@ from raddle import (
 from raddle.backend.manager import Files
 from raddle.base.arguments import whole_number
 from raddle.dask import credentials
+from raddle.dask.display import Controls, cluster_card
 from raddle.dask.keeper import LEAVE_WITHIN, Keeper
 from raddle.dask.launch import WorkerLaunch, keywords
+from raddle.display.card import Card
 from raddle.driver.groups import Hint
 from raddle.driver.sites import On
 
@@ -157,6 +159,7 @@ class RaddleCluster(Cluster):
         }
         self._scheduler_options = _scheduler_options(scheduler_options, host, port, dashboard_address)
         self._silence_logs = silence_logs
+        self._controls = Controls()
         self._started = AsyncExitStack()
         self._changing = asyncio.Lock()  # Held while starting or closing.
         self.application = Application(
@@ -286,6 +289,8 @@ class RaddleCluster(Cluster):
             try:
                 await super()._close()
             finally:
+                self.scheduler_info["workers"] = {}  # Dask's `repr` would go on counting them.
+                self._controls.remove()
                 await self._started.aclose()
 
     def _scale(self, n: int, near: Hint | None) -> None:
@@ -351,10 +356,23 @@ class RaddleCluster(Cluster):
             return Log(str(error))
         return Log(stdout + stderr)
 
+    def _card(self) -> Card:
+        return cluster_card(self)
+
     def _repr_html_(self, cluster_status: str | None = None) -> str:
-        if self.status == Status.running:
-            cluster_status = f'<tr><td colspan="2">{self.service._repr_html_()}</td></tr>'
-        return str(super()._repr_html_(cluster_status))
+        return self._card().html()
+
+    def _ipython_display_(self, **_: Any) -> None:
+        """A card that needs no widget, and under it controls for scaling, if ipywidgets is installed."""
+        from IPython.display import display
+
+        from raddle.display.live import show
+
+        if self.status != Status.running:
+            display(self._card().bundle(), raw=True)
+            return
+        show(self.service, self._card)
+        self._controls.show(self)
 
 
 async def _call(function: partial[None]) -> None:

@@ -6,7 +6,8 @@ from functools import singledispatch
 
 from raddle._core.cluster import describe_duration, describe_resources
 from raddle.base.units import describe_bytes
-from raddle.display.card import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Card, Share, Table
+from raddle.display.card import BLUE, GREY, SKY, Card, Share, Table
+from raddle.display.group_card import group_card
 from raddle.display.tables import bytes_lines, share_lines, table_of
 from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
@@ -15,18 +16,6 @@ from raddle.model.constraints import Constraint
 from raddle.model.health import NodeHealth
 from raddle.placement import Explanation, Plan
 from raddle.sim.results import Result
-
-_STATE_COLOURS = {
-    "succeeded": GREEN,
-    "ready": BLUE,
-    "starting": SKY,
-    "draining": ORANGE,
-    "stopping": PURPLE,
-    "disconnected": RED,
-    "backing_off": RED,
-    "given_up": RED,
-    "pending": GREY,
-}
 
 
 @singledispatch
@@ -91,24 +80,7 @@ def _explanation(explanation: Explanation) -> Card:
     return Card(explanation.summary, explanation.notes, shares)
 
 
-@card_of.register
-def _group(group: Group) -> Card:
-    status = group.status()
-    lines = [f"{group.size} each, where {group.where}"]
-    if status.failures or status.failed:
-        failures = f"failures in the window: {status.failures:,}, with a limit of {status.failure_limit:,}"
-        lines.append(f"it has failed; {failures}" if status.failed else failures)
-    if group._runner.error is not None:
-        lines.append(str(group._runner.error))
-    if status.pending:
-        lines.append(str(group.explain()))
-    if (locality := group.locality()).blocks:
-        lines.append(str(locality))
-    shares = [
-        Share(state.replace("_", " "), getattr(status, state), c) for state, c in _STATE_COLOURS.items()
-    ]
-    table = {name: column for name, column in table_of(group).items() if name != "container"}
-    return Card(f"{type(group).__name__} {group.name}: target {status.target:,}", lines, shares, table)
+card_of.register(Group, group_card)
 
 
 @card_of.register

@@ -1,5 +1,6 @@
 """Each kind of object as columns of plain values."""
 
+from collections.abc import Sequence
 from functools import singledispatch
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from raddle.base.errors import InputError
 from raddle.base.units import describe_bytes
 from raddle.display.card import Table
+from raddle.display.workers import Row, rows_of
 from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
 from raddle.inputs.near import joined
@@ -59,7 +61,19 @@ def _reasons(explanation: Explanation) -> Table:
 
 @table_of.register
 def _workers(group: Group) -> Table:
-    return _fields(group.workers(), "name", "state", "attempt", "host", "site", "container")
+    return worker_table(rows_of(group))
+
+
+def worker_table(rows: Sequence[Row]) -> dict[str, list[Any]]:
+    """Workers as columns. There is a rank or a port only if some worker has one."""
+    table = _fields(rows, "name", "state")
+    for name in "attempt", "rank", "host", "port", "site", "container":
+        column = [row.worker and getattr(row.worker, name) for row in rows]
+        if name not in ("rank", "port") or any(value is not None for value in column):
+            table[name] = column
+    table["failures"] = [len(row.failures) for row in rows]
+    table["last_end"] = [row.last_end and str(row.last_end.outcome) for row in rows]
+    return table
 
 
 @table_of.register

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -239,7 +240,14 @@ class Group(Live):
                     self._publish([GroupCancelled(now, self.name, str(self._failure))])
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name}: {self.status()}>"
+        with self._runner.lock:
+            status = self.status()
+            has_stopped = self._runner.error is not None and not (
+                self._runner.has_detached or self._is_over()
+            )
+        if has_stopped:  # The workers that it lacks will never come.
+            status = dataclasses.replace(status, target=self._count, pending=0, backing_off=0)
+        return f"<{type(self).__name__} {self.name}: {'stopped: ' * has_stopped}{status}>"
 
     def _cancel(self, now: timedelta) -> None:
         """Inside a step."""
@@ -341,15 +349,20 @@ class Group(Live):
             self._check_in_time(self._runner.wait(partial(self._has_reached, goal), limit), limit)
         except GroupFailedError as failure:
             raise self._with_stderr(failure) from None
+        finally:
+            self._runner.redraw()
 
     async def _wait_async(self, goal: Callable[[core.GroupStatus], bool], timeout: Duration | None) -> None:
+        import asyncio
+
         limit = parse_timeout(timeout)
         try:
             self._check_in_time(await self._runner.wait_async(partial(self._has_reached, goal), limit), limit)
         except GroupFailedError as failure:
-            import asyncio
-
             raise await asyncio.to_thread(self._with_stderr, failure) from None
+        finally:
+            if self._runner.displays:
+                await asyncio.to_thread(self._runner.redraw)
 
     def _has_reached(self, goal: Callable[[core.GroupStatus], bool]) -> bool:
         status = self._runner.allocator.status(self._number)

@@ -18,6 +18,7 @@ from raddle.backend.launch import LaunchSpec
 from raddle.backend.manager import FinalStatus, Stream, Submission
 from raddle.base.errors import ApplicationEndedError
 from raddle.base.mailbox import Mailbox
+from raddle.base.shown import LiveDisplay
 from raddle.driver.definition import GroupDefinition
 from raddle.model.blocks import Blocks
 from raddle.model.policy import Policy
@@ -56,6 +57,9 @@ class Runner(ABC):
         addresses: The ``on=`` of each site that is a real cluster.
         definitions: The groups' definitions, by number.
         error: Why the application is over, once it is closed or every site has ended it.
+        has_left: Whether this driver has closed or detached, so that it will learn nothing more.
+        has_detached: Whether it has left the workers running.
+        displays: Those in a notebook that follow its groups. `lock` guards it.
         log_lines: Those that `log` has yet to write. Close it when the application is over.
     """
 
@@ -69,6 +73,8 @@ class Runner(ABC):
         self.lock = threading.RLock()  # Ctrl-C inside a Condition's `with` would leave it held.
         self.definitions: list[GroupDefinition] = []
         self.error: Exception | None = None
+        self.has_left = self.has_detached = False
+        self.displays: dict[object, LiveDisplay] = {}
         self.log_lines = Mailbox(threaded=not self.is_virtual)
         self._log = core.LogBuffer()
         self._log.take(logger.getEffectiveLevel())
@@ -106,7 +112,18 @@ class Runner(ABC):
         finally:
             with self.step() as now:
                 self.allocator.close(now, False)
-            self.finish(status, diagnostics)
+            try:
+                self.finish(status, diagnostics)
+            finally:
+                self.has_left = True
+                self.redraw()
+
+    def redraw(self) -> None:
+        """Bring the displays up to date, before a call returns to a notebook's cell. Call it without the lock."""
+        with self.lock:
+            displays = list(self.displays.values())
+        for display in displays:
+            display.catch_up()
 
     def _take_finish(self, unconfirmed: Container[str]) -> None:
         """Tell the allocator that the application is over, and which sites have not confirmed that."""

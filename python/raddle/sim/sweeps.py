@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import fields
 from typing import Any
 
 from raddle._core import sim as core
 from raddle.base.errors import InputError
+from raddle.base.shown import progress_bar
 from raddle.sim.results import Result
 from raddle.sim.scenario import Scenario, ScenarioLike, as_scenario
 from raddle.sim.section import flag, whole
@@ -75,23 +77,14 @@ def _values(place: str, values: Iterable[Any]) -> list[Any]:
 
 def _watch(runs: core.Sweep, total: int, threads: int | None, shown: bool) -> list[core.Result]:
     """Run the sweep on other threads, so that this one can draw the bar and hear Ctrl-C."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = Console(stderr=True)
-    shown = shown and (console.is_terminal or console.is_jupyter)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with (
-        ThreadPoolExecutor(1) as pool,
-        Progress(*columns, console=console, transient=True, disable=not shown) as bar,
-    ):
+    bar = progress_bar("Simulating", total) if shown else nullcontext(lambda _: None)
+    with ThreadPoolExecutor(1) as pool, bar as update:
         try:
-            task = bar.add_task("Simulating", total=total)
             finished = pool.submit(runs.run, threads)
             while not finished.done():
-                bar.update(task, completed=runs.runs_done())
+                update(runs.runs_done())
                 wait([finished], _REFRESH_SECONDS)
-            bar.update(task, completed=total)
+            update(total)
             return finished.result()
         finally:
             runs.cancel()

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from raddle.base.shown import progress_bar
+
 logger = logging.getLogger(__name__)
 
 _SHOWN_AFTER_SECONDS = 0.5
@@ -53,21 +55,12 @@ def progress(doing: str, total: int, check: Callable[[], None]) -> Iterator[Call
 
 @contextmanager
 def _bar(doing: str, total: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
-
     logger.info("%s: %.0f MiB", doing, total / 2**20)
-    console = Console(stderr=True)
-    if not (console.is_interactive or console.is_jupyter) or not _drawing.acquire(blocking=False):
+    if not _drawing.acquire(blocking=False):
         yield lambda _: None
         return
-    text = TextColumn("{task.description}", markup=False)
-    columns = text, BarColumn(), DownloadColumn(binary_units=True), TimeRemainingColumn()
     try:
-        with Progress(
-            *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
-        ) as bar:
-            task = bar.add_task("".join(filter(str.isprintable, doing)), total=total)
-            yield lambda done: bar.update(task, completed=done)
+        with progress_bar(doing, total, in_bytes=True) as update:
+            yield update
     finally:
         _drawing.release()

@@ -72,7 +72,7 @@ class LiveRunner(Runner):
         self._wakers: set[Callable[[], object]] = set()
         self._remembered = dict(remembered or {})
         self._stepped_at = timedelta(0)
-        self._is_leaving = self._has_detached = False  # Once it is leaving, no heartbeat is due.
+        self._is_leaving = False  # Once it is leaving, no heartbeat is due.
         self._watches_quotas = False
         self._unsaved_launches: list[core.Action] = []
         self._heartbeats = [
@@ -283,7 +283,7 @@ class LiveRunner(Runner):
         """Leave the application running, and its journal to the next driver."""
         with self.step():
             is_ours = self.error is None and self.allocator.is_connected()
-            self._is_leaving = self._has_detached = True
+            self._is_leaving = self.has_detached = True
             self.error = self.error or ApplicationEndedError("this driver has detached from the application")
         if is_ours:
             self.save()
@@ -291,6 +291,8 @@ class LiveRunner(Runner):
         self._launchers.close()
         for heartbeat in self._heartbeats:
             heartbeat.manager.detach()
+        self.has_left = True
+        self.redraw()
 
     def _finish_everywhere(self, status: FinalStatus, diagnostics: str) -> dict[str, str]:
         """Returns what went wrong, by site."""
@@ -301,7 +303,7 @@ class LiveRunner(Runner):
     def _keep_deadlines(self) -> None:
         """On a thread of its own, so that a manager that hangs delays no drain."""
         with self.lock:
-            while not self._has_detached and self.allocator.why_ended() is None:
+            while not self.has_detached and self.allocator.why_ended() is None:
                 if self._has_come(min(self.allocator.next_deadline(), self._stepped_at + _TICK)):
                     with self.step() as now:
                         self.allocator.advance(now)
