@@ -10,8 +10,14 @@ NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 
 # What each notebook's text says of its outputs, as a last cell.
 CLAIMS = {
-    "1": "assert plan.node_local_bytes > 0.98 * plan.node_local_bytes_bound > plans[-1].node_local_bytes",
-    "2": "assert raddle.place(cluster, 10, size=size, where=where).unplaced == 3",
+    "1": """
+assert plan.node_local_bytes > 0.98 * plan.node_local_bytes_bound > plans[-1].node_local_bytes
+assert max(worker.bytes for worker in plan.workers) < 1.05 * plan.bytes / 4
+assert close.node_local_bytes >= plans[-1].node_local_bytes""",
+    "2": """
+assert raddle.place(cluster, 10, size=size, where=where).unplaced == 3
+started = [event for event in app.history if isinstance(event, raddle.events.WorkerStarted)]
+assert min(event.time for event in started if event.worker.group == "train") >= app.groups["render"].ended()[0].time""",
     "3": """
 assert survival.to_numpy().tolist() == [[0, 1, 1], [0, 1, 1], [0, 0, 0]]
 assert set(runs[runs["failure"].isna()].groupby(list(settings)).groups) == {("1m", 40)}
@@ -77,29 +83,53 @@ def test_a_notebook_runs_and_bears_out_its_text(path):
     assert kinds(executed(notebook))[:-1] == stored, "run tests/notebooks/refresh.py"
 
 
-def test_a_live_group_redraws_itself_while_later_cells_run(tmp_path):
+def run_cells(*cells):
+    return executed(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))))
+
+
+def test_the_last_redraw_comes_before_a_wait_or_a_close_returns(tmp_path):
+    """The thread that redraws is held back, so that it cannot make up for one."""
     gate = tmp_path / "gate"
-    cells = [
+    notebook = run_cells(
         f"""
-import os, threading, raddle
+import os, threading, raddle, raddle.display.live
+raddle.display.live.REDRAW_SECONDS = 3600
 os.mkfifo({str(gate)!r})
-app = raddle.Application("live")
+app, other = raddle.Application("live"), raddle.Application("other")
 job = app.add_job("scan", ["cat", {str(gate)!r}])
 job""",
         "job.wait_ready()\njob",
+        "unfinished = other.add_job('long', ['sleep', '3600'], count=2)\nunfinished",
+        """
+broken = raddle.Application("broken", policy=raddle.Policy(max_attempts=1))
+failing = broken.add_job("bad", ["sh", "-c", "echo no such shop >&2; exit 3"])
+failing""",
         f"""
 open({str(gate)!r}, "w").close()
 job.join()
-followers = [thread for thread in threading.enumerate() if thread.name == "raddle-display"]
-app.close()
-for thread in followers:
-    thread.join()
-print(len(followers))""",
-    ]
+other.close()
+try:
+    await failing.join_async()
+except raddle.GroupFailedError:
+    print(sum(thread.name == "raddle-display" for thread in threading.enumerate()) <= 3)""",
+    )
 
-    notebook = executed(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))))
-
-    [[first], [second], [followers]] = texts(notebook)
-    assert "1 succeeded" in first
+    [[first], [second], [unfinished], [failing], [one_thread_each]] = texts(notebook)
+    assert first.startswith("Job scan: succeeded")
     assert second == first
-    assert followers == "1\n"
+    assert unfinished.startswith("Job long: stopped")
+    assert failing.startswith("Job bad: failed")
+    assert "no such shop" in failing
+    assert one_thread_each == "True\n"
+
+
+def test_a_closed_dask_cluster_is_stored_as_stopped_and_without_its_widget():
+    cells = [
+        "from raddle.dask import RaddleCluster\n"
+        "cluster = RaddleCluster(n_workers=2, where='os=none', dashboard_address=None)\ncluster",
+        "cluster.close()",
+    ]
+    first, _ = outputs(run_cells(*cells))
+    card, controls = (each for each in first if each.output_type == "display_data")
+    assert card.data["text/plain"].startswith("Dask cluster dask: stopped")
+    assert controls.data == {"text/plain": ""}
