@@ -33,11 +33,23 @@ if(RADDLE_PYTHON)
   find_package(pybind11 CONFIG REQUIRED)
 endif()
 
-# Puts TBB beside `module`, with its licence, so that the wheel needs no TBB on the system.
+# Puts the named files of a distribution among the licences of `library`. A system's library has no such files.
+function(raddle_bundle_licence library distribution)
+  foreach(name IN LISTS ARGN)
+    raddle_packaged_file(path ${distribution} ${name})
+    install(FILES ${path} DESTINATION raddle/licenses/${library})
+  endforeach()
+endfunction()
+
+# Puts TBB beside `module`, so that the wheel needs no TBB on the system, and the licences of all that the wheel holds.
 function(raddle_bundle_dependencies module)
+  # Intel's licence allows no change to this file, so it is neither stripped nor patched.
   install(FILES $<TARGET_FILE:TBB::tbb> DESTINATION raddle RENAME libtbb.so.12)
   set_target_properties(${module} PROPERTIES INSTALL_RPATH "$ORIGIN")
-  raddle_packaged_file(tbb_licence tbb LICENSE.txt)
-  raddle_packaged_file(tbb_notices tbb third-party-programs.txt)
-  install(FILES ${tbb_licence} ${tbb_notices} DESTINATION raddle/licenses/tbb)
+  install(DIRECTORY cmake/licenses DESTINATION raddle) # The list of libraries, and the text that Eigen's package lacks.
+  raddle_bundle_licence(tbb tbb LICENSE.txt third-party-programs.txt)
+  raddle_bundle_licence(spdlog tokenspeed-spdlog LICENSE.spdlog)
+  raddle_bundle_licence(fmt tokenspeed-spdlog fmt.license.rst)
+  raddle_bundle_licence(pybind11 pybind11 LICENSE)
+  install(FILES ${RADDLE_LIBSTDCXX_LICENCE} DESTINATION raddle/licenses/libstdc++) # scripts/wheel links it in.
 endfunction()

@@ -1,4 +1,7 @@
-"""Print what raddle depends on, with the extras given as in "test,kerberos", one requirement a line."""
+"""Print what raddle depends on, with the extras given as in "test,kerberos", one requirement a line.
+
+With --build instead, print what a build needs when pip does not isolate it.
+"""
 
 import re
 import sys
@@ -6,7 +9,8 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+PYPROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+PROJECT = PYPROJECT["project"]
 
 
 def requirements(extras: str) -> Iterator[str]:
@@ -21,4 +25,7 @@ def requirements(extras: str) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print(*PROJECT["dependencies"], *requirements(",".join(sys.argv[1:])), sep="\n")
+    if sys.argv[1:] == ["--build"]:
+        print(*PYPROJECT["build-system"]["requires"], "cmake", "ninja", sep="\n")
+    else:
+        print(*PROJECT["dependencies"], *requirements(",".join(sys.argv[1:])), sep="\n")
