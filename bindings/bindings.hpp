@@ -23,6 +23,7 @@ namespace py = pybind11;
 void bind_allocator(py::module_ module);
 void bind_health(py::module_ module);
 void bind_cluster(py::module_ module);
+void bind_inputs(py::module_ module);
 void bind_protocol(py::module_ module);
 void bind_constraint(py::module_ module);
 void bind_placement(py::module_ module);

@@ -3,6 +3,8 @@
 #include <memory>
 
 #include "bindings.hpp"
+#include "columns.hpp"
+#include "raddle/base/error.hpp"
 #include "raddle/cluster/blocks.hpp"
 #include "raddle/cluster/tags.hpp"
 
@@ -35,6 +37,66 @@ std::vector<NodeId> resolve_each(const Cluster& cluster, const std::vector<std::
   return nodes;
 }
 
+/// Host lists as compressed rows. Hosts are numbered in the order first seen, and are told apart as a dict's
+/// keys are.
+class HostLists {
+ public:
+  HostLists() { starts_.push_back(0); }
+
+  /// Returns false, and is of no more use, if the block is no list of hosts.
+  bool add(py::handle block) {
+    if (py::isinstance<py::str>(block)) return false;
+    try {
+      if (PyList_CheckExact(block.ptr()) || PyTuple_CheckExact(block.ptr())) {
+        // A host's own __hash__ may change the list, so its size is read anew and the host is kept alive.
+        for (Py_ssize_t at = 0; at < PySequence_Fast_GET_SIZE(block.ptr()); ++at)
+          add_host(py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(block.ptr(), at)));
+      } else {
+        for (const py::handle host : block) add_host(host);
+      }
+    } catch (const py::error_already_set& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+      return false;
+    }
+    starts_.push_back(static_cast<std::int64_t>(replicas_.size()));
+    return true;
+  }
+
+  [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
+
+  py::tuple finish() {
+    return py::make_tuple(numbers_, view_of(starts_.finish()), view_of(replicas_.finish()));
+  }
+
+ private:
+  void add_host(py::handle host) {
+    if (PyObject* const known = PyDict_GetItemWithError(numbers_.ptr(), host.ptr())) {
+      replicas_.push_back(static_cast<std::int32_t>(PyLong_AsLong(known)));
+      return;
+    }
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    replicas_.push_back(static_cast<std::int32_t>(numbers_.size()));
+    numbers_[host] = replicas_.back();
+  }
+
+  py::dict numbers_;
+  GrowingColumn<std::int64_t> starts_;
+  GrowingColumn<std::int32_t> replicas_;
+};
+
+/// The hosts, starts and replicas of the first `most` blocks. `refusal(index, block)` is the message for one
+/// that is no list of hosts.
+py::tuple compress_host_lists(const py::object& blocks, std::size_t most, const py::function& refusal) {
+  constexpr std::size_t kBlocksBetweenSignals = 1U << 16U;
+  HostLists lists;
+  for (const py::handle block : blocks) {
+    if (!lists.add(block)) throw InputError(refusal(lists.size(), block).cast<std::string>());
+    if (lists.size() == most) break;
+    if (lists.size() % kBlocksBetweenSignals == 0 && PyErr_CheckSignals() != 0) throw py::error_already_set();
+  }
+  return lists.finish();
+}
+
 }  // namespace
 
 void bind_cluster(py::module_ module) {
@@ -62,6 +124,8 @@ void bind_cluster(py::module_ module) {
       .def("add_own", &add_own_tag)
       .def("add_other", &add_other_tag);
 
+  module.def("compress_host_lists", &compress_host_lists);
+
   py::class_<Location>(module, "Location")
       .def(py::init<std::vector<std::string>, std::string>(), "names"_a, "rack"_a);
 
@@ -69,8 +133,8 @@ void bind_cluster(py::module_ module) {
       .def(py::init([](std::vector<Location> locations, const Array<std::int64_t>& starts,
                        const Array<std::int32_t>& replicas, const Array<std::int64_t>& lengths,
                        const Array<std::int64_t>& held, const Array<std::int32_t>& whole_file) {
-        return Blocks(std::move(locations), to_vector(starts), to_vector(replicas),
-                      {to_vector(lengths), to_vector(held), to_vector(whole_file)});
+        return Blocks(std::move(locations), to_column(starts), to_column(replicas),
+                      {to_column(lengths), to_column(held), to_column(whole_file)});
       }));
 }
 

@@ -16,6 +16,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("MAX_BLOCKS") = raddle::kMaxBlocks;
 
   bind_cluster(module.def_submodule("cluster"));
+  bind_inputs(module.def_submodule("inputs"));
   bind_constraint(module.def_submodule("constraint"));
   bind_placement(module.def_submodule("placement"));
   bind_health(module.def_submodule("health"));

@@ -30,22 +30,24 @@ std::shared_ptr<const Blocks> random_blocks(const Cluster& cluster, Random& rand
   for (const Node& node : cluster.nodes()) locations.push_back({{node.host}, ""});
   std::vector<std::int64_t> starts{0};
   std::vector<std::int32_t> replicas;
-  Contents contents;
+  std::vector<std::int64_t> lengths;
+  std::vector<std::int64_t> held;
+  std::vector<std::int32_t> whole_file;
   const auto count = 2 + random.below(80);
   const auto magnitudes = 1 + random.below(12);
   const bool has_parts = random.chance(0.2);
   const double whole = random.unit();
   for (std::int32_t block = 0; block < count; ++block) {
     const auto length = block + random.below((std::int64_t{1} << 28) >> random.below(magnitudes));
-    contents.lengths.push_back(length);
-    contents.whole_file.push_back(random.chance(whole) ? random.below(count / 2) : -1);
+    lengths.push_back(length);
+    whole_file.push_back(random.chance(whole) ? random.below(count / 2) : -1);
     for (auto left = random.below(4); left > 0; --left) {
       replicas.push_back(random.below(cluster.size() + 1));
-      if (has_parts) contents.held.push_back(length / 3 * random.below(2));
+      if (has_parts) held.push_back(length / 3 * random.below(2));
     }
     starts.push_back(std::ssize(replicas));
   }
-  return std::make_shared<Blocks>(locations, starts, replicas, contents);
+  return std::make_shared<Blocks>(locations, starts, replicas, Contents{lengths, held, whole_file});
 }
 
 void expect_even_and_whole(const Pieces& pieces, std::span<const std::int32_t> worker_of,

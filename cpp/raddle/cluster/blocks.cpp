@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 #include <utility>
 
 #include "raddle/base/error.hpp"
@@ -12,15 +13,27 @@ namespace {
 // Sums of a few totals still fit in 64 bits.
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 60U;
 
+/// Whether any file that must stay whole has several blocks.
+bool any_repeats(std::span<const std::int32_t> whole_file) {
+  std::vector<bool> seen;
+  for (const auto file : whole_file) {
+    if (file < 0) continue;
+    if (file >= std::ssize(seen)) seen.resize(2 * static_cast<std::size_t>(file) + 1);
+    if (seen[file]) return true;
+    seen[file] = true;
+  }
+  return false;
+}
+
 }  // namespace
 
-Blocks::Blocks(std::vector<Location> locations, std::vector<std::int64_t> starts,
-               std::vector<std::int32_t> replicas, Contents contents)
+Blocks::Blocks(std::vector<Location> locations, Column<std::int64_t> starts, Column<std::int32_t> replicas,
+               Contents contents)
     : locations_(std::move(locations)),
       starts_(std::move(starts)),
       replicas_(std::move(replicas)),
       contents_(std::move(contents)) {
-  if (starts_.empty() || starts_.front() != 0 || starts_.back() != std::ssize(replicas_) ||
+  if (starts_.empty() || starts_[0] != 0 || starts_[starts_.size() - 1] != std::ssize(replicas_) ||
       !std::ranges::is_sorted(starts_)) {
     throw InputError("block starts must rise from 0 to the number of replicas");
   }
@@ -53,10 +66,23 @@ void Blocks::weigh() {
 
   const bool differ =
       has_parts() || std::ranges::adjacent_find(lengths, std::not_equal_to()) != lengths.end();
-  if (!differ && whole_file.empty()) return;
-  pieces_ =
-      lengths.empty() ? Pieces(std::vector(size(), kUsualLength), whole_file) : Pieces(lengths, whole_file);
-  if (!differ && pieces_.size() == size()) pieces_ = {};
+  if (differ || any_repeats(whole_file)) sorted_ = std::make_shared<Sorted>();
+}
+
+const Pieces& Blocks::pieces() const {
+  static const Pieces none;
+  if (count_alike()) return none;
+  std::call_once(sorted_->once, [this] {
+    const auto& [lengths, _, whole_file] = contents_;
+    sorted_->pieces =
+        lengths.empty() ? Pieces(std::vector(size(), kUsualLength), whole_file) : Pieces(lengths, whole_file);
+  });
+  return sorted_->pieces;
+}
+
+bool Blocks::operator==(const Blocks& other) const {
+  return std::tie(locations_, starts_, replicas_, contents_) ==
+         std::tie(other.locations_, other.starts_, other.replicas_, other.contents_);
 }
 
 std::optional<std::string> idle_workers_note(const Blocks& blocks, std::int32_t workers) {

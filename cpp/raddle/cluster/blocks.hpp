@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "raddle/base/column.hpp"
 #include "raddle/cluster/pieces.hpp"
 
 namespace raddle {
@@ -20,9 +23,9 @@ struct Location {
 
 /// What is known of blocks beyond their places. Each list is empty if it has nothing to say.
 struct Contents {
-  std::vector<std::int64_t> lengths;     ///< By block, in bytes.
-  std::vector<std::int64_t> held;        ///< By replica, how much of its block it is. It needs `lengths`.
-  std::vector<std::int32_t> whole_file;  ///< By block, its file's number if that must stay whole, or else -1.
+  Column<std::int64_t> lengths;     ///< By block, in bytes.
+  Column<std::int64_t> held;        ///< By replica, how much of its block it is. It needs `lengths`.
+  Column<std::int32_t> whole_file;  ///< By block, its file's number if that must stay whole, or else -1.
 
   bool operator==(const Contents&) const = default;
 };
@@ -33,8 +36,8 @@ class Blocks {
   Blocks() = default;
 
   /// Block b has the replicas at positions starts[b] to starts[b + 1], each an index into `locations`.
-  Blocks(std::vector<Location> locations, std::vector<std::int64_t> starts,
-         std::vector<std::int32_t> replicas, Contents contents = {});
+  Blocks(std::vector<Location> locations, Column<std::int64_t> starts, Column<std::int32_t> replicas,
+         Contents contents = {});
 
   [[nodiscard]] std::int32_t size() const { return static_cast<std::int32_t>(starts_.size() - 1); }
   [[nodiscard]] std::size_t replica_count() const { return replicas_.size(); }
@@ -60,27 +63,33 @@ class Blocks {
   }
 
   /// Whether any block is as good as any other, so that shares are a matter of counting.
-  [[nodiscard]] bool count_alike() const { return pieces_.size() == 0; }
+  [[nodiscard]] bool count_alike() const { return sorted_ == nullptr; }
 
-  /// There are none if the blocks count alike.
-  [[nodiscard]] const Pieces& pieces() const { return pieces_; }
+  /// There are none if the blocks count alike. The first call sorts them, so blocks that are only read,
+  /// merged or renamed never pay for that.
+  [[nodiscard]] const Pieces& pieces() const;
 
   /// The most workers that can each have something to read.
-  [[nodiscard]] std::int32_t piece_count() const { return count_alike() ? size() : pieces_.size(); }
+  [[nodiscard]] std::int32_t piece_count() const { return count_alike() ? size() : pieces().size(); }
 
-  bool operator==(const Blocks&) const = default;
+  bool operator==(const Blocks& other) const;
 
  private:
   static constexpr std::int64_t kUsualLength = 128 << 20;
 
+  struct Sorted {
+    std::once_flag once;
+    Pieces pieces;
+  };
+
   void weigh();
 
   std::vector<Location> locations_;
-  std::vector<std::int64_t> starts_{0};
-  std::vector<std::int32_t> replicas_;
+  Column<std::int64_t> starts_{std::vector<std::int64_t>{0}};
+  Column<std::int32_t> replicas_;
   Contents contents_;
   std::optional<std::int64_t> total_bytes_;
-  Pieces pieces_;
+  std::shared_ptr<Sorted> sorted_;  // None if the blocks count alike.
 };
 
 /// If there are more workers than pieces, a sentence that says so.

@@ -33,6 +33,7 @@ class Pieces {
   [[nodiscard]] std::int64_t weight(PieceId piece) const { return weights_[piece]; }
   [[nodiscard]] PieceId piece_of(BlockId block) const { return piece_of_[block]; }
   [[nodiscard]] std::span<const BlockId> blocks_of(PieceId piece) const {
+    if (starts_.empty()) return std::span(blocks_).subspan(piece, 1);
     return std::span(blocks_).subspan(starts_[piece], starts_[piece + 1] - starts_[piece]);
   }
 
@@ -40,12 +41,12 @@ class Pieces {
   /// is at most the mean plus the heaviest piece, and is `even` if no piece is over a twentieth of the mean.
   [[nodiscard]] ShareLimit limit_for(std::int32_t workers) const;
 
-  bool operator==(const Pieces&) const = default;
-
  private:
+  void gather_files(std::span<const std::int64_t> lengths, std::span<const std::int32_t> whole_file);
+
   std::vector<std::int64_t> weights_;
   std::vector<PieceId> piece_of_;
-  std::vector<std::int32_t> starts_;  // By piece, where its blocks begin in `blocks_`.
+  std::vector<std::int32_t> starts_;  // By piece, where its blocks begin. Empty if no file is kept whole.
   std::vector<BlockId> blocks_;
 };
 

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 
 import numpy as np
@@ -7,6 +8,9 @@ from raddle._core import _Enum, _Record
 
 def describe_resources(resources: dict[str, int], /) -> str: ...
 def describe_duration(duration: timedelta, /) -> str: ...
+def compress_host_lists(
+    blocks: Iterable[Iterable[str]], most: int, refusal: Callable[[int, object], str], /
+) -> tuple[dict[str, int], NDArray[np.int64], NDArray[np.int32]]: ...
 
 class NodeState(_Enum): ...
 

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
+from raddle._core.inputs import bytes_in_part
 from raddle.base.errors import InputError
 
 _POLICY_NAME = re.compile(r".+-([1-9]\d{0,2})-\d{1,3}-([1-9]\d{0,8})k")
@@ -25,10 +26,7 @@ class Striping(NamedTuple):
 
     def bytes_in(self, part: int, length: int) -> int:
         """How many of a group's `length` bytes are in one part, numbered from 0."""
-        if part >= self.data_parts:
-            return 0
-        stripes, rest = divmod(length, self.data_parts * self.cell_bytes)
-        return stripes * self.cell_bytes + min(max(rest - part * self.cell_bytes, 0), self.cell_bytes)
+        return bytes_in_part(self.data_parts, self.cell_bytes, part, length)
 
 
 BUILT_IN = {

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from raddle._core import MAX_NODES
 from raddle.base.errors import InputError
 from raddle.base.units import bytes_in
 from raddle.inputs.fields import host_of, state_named
+from raddle.inputs.headings import by_spelling, plain_heading, split_unit
 from raddle.inputs.source import Source
-from raddle.inputs.table import Table, by_spelling, plain_heading, split_unit
+from raddle.inputs.table import Table
 from raddle.model.cluster import DEFAULT_NODE_SIZE, Node
 from raddle.model.resources import Resources
 
@@ -44,6 +46,7 @@ _PARTS = by_spelling(
         "free": "free, available, avail",
     }
 )
+_ITEM = re.compile(r"[^\s,;|]+")
 _EXPLICIT = re.compile(r"(attribute|resource|used|free)\s*:\s*(\S+)", re.IGNORECASE)
 _EXPECTED = "a ResourceManager's nodes reply, or a CSV with a header such as host,rack,cores,memory"
 _YARN_NODE_LIST = re.compile(
@@ -77,12 +80,12 @@ def read(source: Source) -> list[Node]:
     rows = list(islice(table.rows(), MAX_NODES + 1))
     if len(rows) > MAX_NODES:
         raise source.error(f"there are more nodes than the limit of {MAX_NODES:,}", rows[-1][0])
-    spellings: dict[tuple[str, str], tuple[str, int]] = {}
-    verbatim = {column.name for column in columns if column.verbatim}
+    maker = _NodeMaker(table, columns)
+    spellings = _Spellings({column.name for column in columns if column.verbatim})
     for line, row in rows:
         try:
-            node = _node(table, columns, [unicodedata.normalize("NFC", cell) for cell in row])
-            _check_spelling(node, line, spellings, verbatim)
+            node = maker.node([unicodedata.normalize("NFC", cell) for cell in row])
+            spellings.check(node, line)
         except InputError as error:
             raise source.error(error, line) from None
         earlier_line, earlier = nodes.setdefault((node.site, node.host.lower().rstrip(".")), (line, node))
@@ -104,20 +107,29 @@ def _warn_of_assumed_sizes(source: Source, columns: list[_Column]) -> None:
         )
 
 
-def _check_spelling(
-    node: Node, line: int, seen: dict[tuple[str, str], tuple[str, int]], verbatim: set[str]
-) -> None:
-    """Refuse ``SSD`` after ``ssd``: constraints tell them apart, and would silently miss one."""
-    places = [("the rack", node.rack), ("the label", node.label), ("the site", node.site)]
-    for name, value in (*places, *node.attributes.items()):
-        loosely = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
-        first, first_line = seen.setdefault((name, loosely), (value, line))
-        if first != value and name not in verbatim:
-            way_out = f", or head the column 'attribute:{name}'" if name in node.attributes else ""
-            raise InputError(
-                f"{name} is {value!r:.80} here and {first!r:.80} on line {first_line}, "
-                f"which count as different; spell them alike{way_out}"
-            )
+class _Spellings:
+    """Refuses ``SSD`` after ``ssd``: constraints tell them apart, and would silently miss one."""
+
+    def __init__(self, verbatim: set[str]) -> None:
+        self._verbatim = verbatim
+        self._passed: set[tuple[str, str]] = set()
+        self._firsts: dict[tuple[str, str], tuple[str, int]] = {}
+
+    def check(self, node: Node, line: int) -> None:
+        places = ("the rack", node.rack), ("the label", node.label), ("the site", node.site)
+        values = (*places, *node.attributes.items())
+        if self._passed.issuperset(values):
+            return
+        for name, value in values:
+            loosely = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+            first, first_line = self._firsts.setdefault((name, loosely), (value, line))
+            if first != value and name not in self._verbatim:
+                way_out = f", or head the column 'attribute:{name}'" if name in node.attributes else ""
+                raise InputError(
+                    f"{name} is {value!r:.80} here and {first!r:.80} on line {first_line}, "
+                    f"which count as different; spell them alike{way_out}"
+                )
+        self._passed.update(values)
 
 
 def _known_column(heading: str) -> _Column | None:
@@ -173,42 +185,66 @@ def _attribute(heading: str) -> str:
     return "_".join((heading.lower() if styled else heading).split())
 
 
-def _node(table: Table, columns: list[_Column], row: list[str]) -> Node:
-    fields: dict[str, str] = {}
-    attributes: dict[str, str] = {}
-    amounts: dict[str, dict[str, int]] = {"total": {}, "used": {}, "free": {}}
-    empty = []
-    for column, heading, cell in zip(columns, table.headings, row, strict=True):
-        if column.role in amounts:
-            amounts[column.role][column.name] = _amount(table, column, heading, cell) if cell else 0
-            if not cell and column.role != "used" and column.name in DEFAULT_NODE_SIZE:
-                empty.append(heading)
-        elif column.role != "attribute":
-            fields[column.role] = cell
-        elif cell and column.name:
-            is_truth = not column.verbatim and cell.lower() in ("true", "false")  # Spreadsheets write TRUE.
-            attributes[column.name] = cell.lower() if is_truth else cell
+class _NodeMaker:
+    """Makes nodes of rows. A cluster has few kinds of machine, so each set of sizes is worked out once."""
 
-    names = [host_of(name) for name in re.findall(r"[^\s,;|]+", fields.get("address", ""))]
-    host = host_of(fields["host"]) if fields.get("host") else names[0] if names else ""
-    if not host:
-        raise InputError("the host is empty")
-    state = state_named(fields.get("state") or "running")
-    if empty and state == "running":
-        raise InputError(f"{empty[0]} has no value for {host}")
-    capacity, used = _capacity_and_use(**amounts)
-    rack = fields.get("rack", "")
-    return Node(
-        host,
-        rack=rack and "/" + rack.removeprefix("/"),
-        resources=capacity,
-        used=used,
-        attributes=_pairs(fields.get("attributes", "")) | attributes,
-        label=fields.get("label", ""),
-        state=state,
-        aliases=tuple(name for name in names if name != host),
-        site=fields.get("site", ""),
-    )
+    def __init__(self, table: Table, columns: list[_Column]) -> None:
+        self._table, self._columns = table, columns
+        self._amounts_at = [at for at, column in enumerate(columns) if column.role in _PARTS]
+        self._fields_at = {column.role: at for at, column in enumerate(columns) if column.role in _FIELDS}
+        self._attributes_at = [
+            (column, at) for at, column in enumerate(columns) if column.role == "attribute" and column.name
+        ]
+        self._needed_at = [
+            at
+            for at in self._amounts_at
+            if columns[at].role != "used" and columns[at].name in DEFAULT_NODE_SIZE
+        ]
+        self._sizes: dict[tuple[str, ...], tuple[Resources, Resources]] = {}
+
+    def node(self, row: list[str]) -> Node:
+        sizes = tuple(map(row.__getitem__, self._amounts_at))
+        amounts = None if sizes in self._sizes else self._amounts(sizes)
+        fields = {role: row[at] for role, at in self._fields_at.items()}
+        names = list(map(host_of, _ITEM.findall(fields.get("address", ""))))
+        host = host_of(fields["host"]) if fields.get("host") else names[0] if names else ""
+        if not host:
+            raise InputError("the host is empty")
+        state = state_named(fields.get("state") or "running")
+        for at in self._needed_at:
+            if not row[at] and state == "running":
+                raise InputError(f"{self._table.headings[at]} has no value for {host}")
+        if amounts is not None:
+            self._sizes[sizes] = _capacity_and_use(**amounts)
+        capacity, used = self._sizes[sizes]
+
+        attributes = _pairs(fields["attributes"]) if "attributes" in fields else {}
+        for column, at in self._attributes_at:
+            if cell := row[at]:
+                is_truth = not column.verbatim and cell.lower() in (
+                    "true",
+                    "false",
+                )  # Spreadsheets write TRUE.
+                attributes[column.name] = cell.lower() if is_truth else cell
+        rack = fields.get("rack", "")
+        return Node(
+            host,
+            rack=rack and "/" + rack.removeprefix("/"),
+            resources=capacity,
+            used=used,
+            attributes=attributes,
+            label=fields.get("label", ""),
+            state=state,
+            aliases=tuple([name for name in names if name != host]),
+            site=fields.get("site", ""),
+        )
+
+    def _amounts(self, cells: Iterable[str]) -> dict[str, dict[str, int]]:
+        amounts: dict[str, dict[str, int]] = {"total": {}, "used": {}, "free": {}}
+        for at, cell in zip(self._amounts_at, cells, strict=True):
+            column, heading = self._columns[at], self._table.headings[at]
+            amounts[column.role][column.name] = _amount(self._table, column, heading, cell) if cell else 0
+        return amounts
 
 
 def _amount(table: Table, column: _Column, heading: str, cell: str) -> int:
@@ -235,7 +271,7 @@ def _capacity_and_use(
 
 
 def _pairs(cell: str) -> dict[str, str]:
-    pairs = [pair.partition("=") for pair in re.findall(r"[^\s,;|]+", re.sub(r" ?= ?", "=", cell))]
+    pairs = [pair.partition("=") for pair in _ITEM.findall(re.sub(r" ?= ?", "=", cell))]
     if not all(name and equals for name, equals, _ in pairs):
         raise InputError(f"attributes must look like 'os=rhel9 disk=ssd', got {cell!r:.80}")
     return {name: value for name, _, value in pairs}

@@ -1,21 +1,22 @@
 """A file being read, in bounded memory, with errors that name it and the place."""
 
-import io
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any, TextIO
 
+from raddle._core.inputs import occurrences
 from raddle.base.arguments import as_path
 from raddle.base.errors import InputError
 
-_LONGEST_LINE = 2**20
 _LONGEST_JSON = 2**29  # 100,000 nodes at 5 KB each.
 _LONGEST_GAP = 2**20  # In lines: as many as a spreadsheet has rows.
 _HEAD = 2**16
+_CHUNK = 2**16  # Small enough to stay in the processor's cache.
 
 # At the start of any line, since `curl -i` and pasted prompts put lines above it.
 _JSON_START = re.compile(r'^[ \t]*(\{|\[\s*[]{["])', re.MULTILINE)
@@ -28,10 +29,11 @@ class Source:
     Attributes:
         name: What errors call it.
         head: Its first characters, from which to tell its format.
+        longest_gap: How many lines in a row may hold no data.
     """
 
     def __init__(self, name: str, file: TextIO) -> None:
-        self.name, self._file = name, file
+        self.name, self._file, self.longest_gap = name, file, _LONGEST_GAP
         self.head = file.read(_HEAD)
         if "\0" in self.head:
             raise self.error("this holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text")
@@ -54,21 +56,13 @@ class Source:
         place = f"line {place}" if isinstance(place, int) else place
         return InputError(f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}")
 
-    def lines(self) -> Iterator[str]:
-        """Every line, with its end."""
-        start = io.StringIO(self.head + self._file.readline(_LONGEST_LINE))
-        number = 0
-        for part in (start, self._file):
-            for line in iter(partial(part.readline, _LONGEST_LINE), ""):
-                number += 1
-                if len(line) == _LONGEST_LINE:
-                    raise self.error("the line is longer than the limit of 1 MiB", number)
-                yield line
-
-    def check_gap(self, last_useful: int, line: int) -> None:
-        """Refuse input that goes on and on with lines that a reader skips."""
-        if line - last_useful > _LONGEST_GAP:
-            raise self.error(f"the last {_LONGEST_GAP:,} lines hold no data, which is the limit", line)
+    @contextmanager
+    def chunks(self) -> Iterator[Iterator[str]]:
+        """All the text, for one of the core's readers. Within the block, its errors get the file's name."""
+        try:
+            yield chain([self.head], iter(partial(self._file.read, _CHUNK), ""))
+        except InputError as error:  # It begins with the line.
+            raise InputError(f"{self.name}, {error}") from None
 
     def json(self, keys: tuple[str, ...], expected: str) -> tuple[str, Any]:
         """The first of `keys` that the document has, and its value. `expected` words what it should be."""
@@ -101,11 +95,15 @@ class Source:
         readers also count as they go.
         """
         size = self._size()
-        for marker in (marker for marker in markers if size > limit * len(marker)):
-            seen = -besides
-            for offset in range(0, size, 2**22):
-                seen += os.pread(self._file.fileno(), 2**22 + len(marker) - 1, offset).count(marker)
-                if seen > limit:
+        seen = dict.fromkeys(markers, -besides)
+        for offset in range(0, size, _CHUNK):
+            # The count stops once the rest is too short to pass the limit.
+            if not (possible := [m for m in markers if seen[m] + (size - offset) // len(m) > limit]):
+                return
+            chunk = os.pread(self._file.fileno(), _CHUNK + max(map(len, markers)), offset)
+            for marker in possible:
+                seen[marker] += occurrences(chunk[: _CHUNK + len(marker) - 1], marker)
+                if seen[marker] > limit:
                     raise self.error(f"there are more {things} than the limit of {limit:,}")
 
     def _size(self) -> int:

@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from raddle._core import MAX_BLOCKS, MAX_NODES
 from raddle._core import cluster as core
+from raddle._core.inputs import Texts
 from raddle.base.arguments import is_text
 from raddle.base.errors import InputError
 from raddle.base.read_only import read_only
 from raddle.base.units import counted
-from raddle.worker.compression import is_splittable
+from raddle.worker.compression import COMPRESSED, is_splittable
 from raddle.worker.share import Block as Block
 
 UNKNOWN = -1
@@ -38,6 +39,30 @@ class File(NamedTuple):
     file_system: str | None = None
     size: int | None = None
     modified: int | None = None
+
+
+class Paths(Sequence[File]):
+    """Files of which only the paths are known. The core holds those end to end, since there may be millions."""
+
+    def __init__(self, texts: Texts) -> None:
+        self.texts = texts
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, index: Any) -> Any:
+        return File(self.texts[index])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Paths | tuple):
+            return NotImplemented
+        return len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
 
 
 class Replica(NamedTuple):
@@ -89,21 +114,10 @@ class Blocks:
             raise InputError(
                 f'blocks are a list of host lists, such as [["n1", "n2"], ["n3"]]; got {hosts!r:.80}'
             )
-        numbers = Numbers()
-        starts, replicas = array("q", [0]), array("i")
-        for block in hosts:
-            try:
-                if isinstance(block, str):
-                    raise TypeError
-                replicas.extend(map(numbers.__getitem__, block))
-            except TypeError:
-                raise InputError(
-                    f'block {len(starts) - 1} must be a list of hosts, such as ["n1"]; got {block!r:.80}'
-                ) from None
-            starts.append(len(replicas))
-            if len(starts) > MAX_BLOCKS + 1:
-                raise too_many_blocks()
-        self._fill_bare(numbers, np.asarray(starts), np.asarray(replicas))
+        names, starts, replicas = core.compress_host_lists(hosts, MAX_BLOCKS + 1, _not_a_host_list)
+        if len(starts) > MAX_BLOCKS + 1:
+            raise too_many_blocks()
+        self._fill_bare(names, starts, replicas)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Blocks":
@@ -141,7 +155,7 @@ class Blocks:
         columns = {
             name: base64.b64encode(zlib.compress(column.astype(_STORED_AS[name]).tobytes(), 1)).decode()
             for name, column in self._columns._asdict().items()
-            if name != "held" or (column != UNKNOWN).any()
+            if name != "held" or _any_known(column)
         }
         locations = [{"names": list(names), "rack": rack} for names, rack in self._locations]
         paths = [file.path if file.file_system is None else list(file) for file in self._files]
@@ -158,7 +172,7 @@ class Blocks:
                 for name, kind in _STORED_AS.items()
                 if name != "held" or name in stored
             }
-            columns.setdefault("held", _unknown(len(columns["replicas"])))
+            columns.setdefault("held", unknown(len(columns["replicas"])))
             files = [File(each) if isinstance(each, str) else File(*each) for each in stored["paths"]]
             return cls._of(locations, files, Columns(**columns), bool(stored.get("whole_files")))
         except (LookupError, TypeError, ValueError, zlib.error) as error:
@@ -179,12 +193,12 @@ class Blocks:
         columns: Columns,
         whole_files: bool = False,
     ) -> None:
-        self._locations, self._files, self._columns = tuple(locations), tuple(files), columns
-        self._whole_files = whole_files
+        self._locations, self._columns, self._whole_files = tuple(locations), columns, whole_files
+        self._files = files if isinstance(files, Paths) else tuple(files)
         starts, replicas, numbers, _, lengths, held = columns
         self._has_lengths = len(lengths) > 0 and lengths[0] != UNKNOWN and bool(lengths.min() != UNKNOWN)
-        has_parts = self._has_lengths and bool((held != UNKNOWN).any())
-        is_whole = np.array([*(whole_files or not is_splittable(file.path) for file in self._files), False])
+        has_parts = self._has_lengths and _any_known(held)
+        is_whole = np.append(_are_compressed(self._files) | whole_files, False)
         self._core = core.Blocks(
             [core.Location(list(names), rack) for names, rack in self._locations],
             starts,
@@ -198,9 +212,9 @@ class Blocks:
         """Fill with blocks of which only the hosts are known. The constant columns take no memory."""
         count = max(len(starts) - 1, 0)
         files = np.broadcast_to(np.int32(UNKNOWN), count)
-        offsets, lengths = np.broadcast_to(np.int64(0), count), _unknown(count)
+        offsets, lengths = np.broadcast_to(np.int64(0), count), unknown(count)
         locations = [_located(Replica(host)) for host in hosts]
-        self._fill(locations, (), Columns(starts, replicas, files, offsets, lengths, _unknown(len(replicas))))
+        self._fill(locations, (), Columns(starts, replicas, files, offsets, lengths, unknown(len(replicas))))
 
     def _block(self, index: int) -> Block:
         index = range(len(self))[index]
@@ -261,7 +275,7 @@ class BlocksBuilder:
     """Collects blocks one at a time, for readers that know files, addresses and racks."""
 
     def __init__(self) -> None:
-        self._locations, self._paths = Numbers(), Numbers()
+        self._locations, self._paths = Locations(), Numbers()
         self._starts, self._replicas = array("q", [0]), array("i")
         self._files, self._offsets, self._lengths = array("i"), array("q"), array("q")
         self._parts, self._held = array("q"), array("q")  # Replicas that are only parts, and their bytes.
@@ -284,8 +298,6 @@ class BlocksBuilder:
         if not (0 <= offset < 2**63 and 0 <= (length or 0) < 2**63):
             raise InputError(f"offset and length must be from 0 to 2**63, got {offset} and {length}")
         self._replicas.extend(map(self._locations.__getitem__, replicas))
-        if len(self._locations) > MAX_NODES:
-            raise InputError(f"the replicas are on more nodes than the limit of {MAX_NODES:,}")
         if held:
             self._parts.extend(range(self._starts[-1], len(self._replicas)))
             self._held.extend(held)
@@ -296,15 +308,13 @@ class BlocksBuilder:
 
     def build(self) -> Blocks:
         """The blocks added so far."""
-        held = _unknown(len(self._replicas))
+        held = unknown(len(self._replicas))
         if self._parts:
             held = held.copy()
             held[np.array(self._parts)] = self._held
         columns = self._starts, self._replicas, self._files, self._offsets, self._lengths
         files = [File(each) if isinstance(each, str) else each for each in self._paths]
-        return Blocks._of(
-            map(_located, self._locations), files, Columns._make([*map(np.array, columns), held])
-        )
+        return Blocks._of(self._locations.described(), files, Columns._make([*map(np.array, columns), held]))
 
     def __len__(self) -> int:
         return len(self._files)
@@ -322,18 +332,48 @@ class Numbers(dict[Any, int]):
         return number
 
 
-def _unknown(count: int) -> NDArray[np.int64]:
+class Locations(Numbers):
+    """Numbers replicas' locations, up to the limit."""
+
+    def __missing__(self, key: object) -> int:
+        if len(self) == MAX_NODES:
+            raise InputError(f"the replicas are on more nodes than the limit of {MAX_NODES:,}")
+        return super().__missing__(key)
+
+    def described(self) -> Iterator[Location]:
+        """Them all, by number."""
+        return map(_located, self)
+
+
+def unknown(count: int) -> NDArray[np.int64]:
+    """A column of UNKNOWN, which takes no memory."""
     return np.broadcast_to(np.int64(UNKNOWN), count)
 
 
+def _any_known(column: NDArray[np.int64]) -> bool:
+    is_constant = column.strides == (0,)
+    return bool((column[:1] if is_constant else column).max(initial=UNKNOWN) != UNKNOWN)
+
+
+def _are_compressed(files: Sequence[File]) -> NDArray[np.bool_]:
+    if isinstance(files, Paths):
+        return files.texts.end_with(COMPRESSED)
+    return np.array([not is_splittable(file.path) for file in files], bool)
+
+
+def _not_a_host_list(index: int, block: object) -> str:
+    return f'block {index} must be a list of hosts, such as ["n1"]; got {block!r:.80}'
+
+
 def _located(replica: Replica) -> Location:
-    given: Sequence[object] = (replica.host, replica.address)
-    names = [name.strip() for name in given if is_text(name)]
-    if len(names) < len(given) or not any(names):
-        raise InputError(f"a replica's host must be a name or an address, got {replica.host!r:.80}")
-    if not is_text(replica.rack):
-        raise InputError(f"a replica's rack must be a name, got {replica.rack!r:.80}")
-    return Location(tuple(dict.fromkeys(filter(None, names))), replica.rack)
+    host, address, rack = replica
+    are_text = is_text(host) and is_text(address)
+    first, second = (host.strip(), address.strip()) if are_text else ("", "")
+    if not first and not second:
+        raise InputError(f"a replica's host must be a name or an address, got {host!r:.80}")
+    if not is_text(rack):
+        raise InputError(f"a replica's rack must be a name, got {rack!r:.80}")
+    return Location((first, second) if first and second and first != second else (first or second,), rack)
 
 
 def _integers(values: ArrayLike, name: str, kind: str) -> NDArray[Any]:

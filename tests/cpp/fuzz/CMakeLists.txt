@@ -1,8 +1,15 @@
-# The sources are compiled again, instrumented, so that raddle_core stays as it is.
-file(GLOB fuzzed_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/raddle/constraint/*.cpp
-     ${PROJECT_SOURCE_DIR}/cpp/raddle/cluster/*.cpp)
-add_executable(constraint_fuzzer EXCLUDE_FROM_ALL constraint_fuzzer.cpp ${fuzzed_sources})
-target_include_directories(constraint_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/cpp)
-target_link_libraries(constraint_fuzzer PRIVATE Eigen3::Eigen)
-target_compile_options(constraint_fuzzer PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-target_link_options(constraint_fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
+# The folders' sources are compiled again, instrumented, so that raddle_core stays as it is.
+function(raddle_add_fuzzer name)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/cpp/raddle/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB fuzzed_sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name} EXCLUDE_FROM_ALL ${name}.cpp ${fuzzed_sources})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cpp)
+  target_link_libraries(${name} PRIVATE Eigen3::Eigen)
+  target_compile_definitions(${name} PRIVATE _GLIBCXX_ASSERTIONS)
+  target_compile_options(${name} PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
+endfunction()
+
+raddle_add_fuzzer(constraint_fuzzer constraint cluster)
+raddle_add_fuzzer(csv_fuzzer inputs)
+raddle_add_fuzzer(fsck_fuzzer inputs)
