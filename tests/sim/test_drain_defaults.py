@@ -1,4 +1,4 @@
-"""The default drain against the two timelines that it was chosen over. docs/failures.md has the figures."""
+"""The default drain against the two timelines that it was chosen over. docs/drains.md has the figures."""
 
 from pathlib import Path
 from statistics import mean

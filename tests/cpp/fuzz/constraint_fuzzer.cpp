@@ -1,5 +1,5 @@
 // Any text is refused with a ConstraintError, or else prints, parses back, simplifies and unrolls.
-// docs/constraints.md has the command.
+// docs/development.md has the command.
 
 #include <cstdlib>
 #include <iostream>

@@ -1,4 +1,4 @@
-"""The folder in which a driver keeps what another would need to take over. docs/recovery.md has the format."""
+"""The folder in which a driver keeps what another would need to take over. docs/journal.md has the format."""
 
 import contextlib
 import errno
