@@ -107,7 +107,7 @@ def test_a_manager_that_has_just_failed_over_and_knows_no_nodes_ends_nothing(sta
 
     assert (len(seen(app, ManagerRegained)), seen(app, GroupBlocked)) == (1, [])
     assert total(simulation, "registered", restarted) == 1
-    assert total(simulation, "asked", restarted) <= 2
+    assert total(simulation, "asked", restarted) <= 3  # Two wait, and one of them first for the freed node.
     assert [row.host for row in simulation.rows("blacklisted") if row.time > restarted] == ["node1", "node2"]
     assert causes(service) == {"killed_by_us": 1}
     assert (service.status().ready, simulation.rows()[-1].asked) == (48, 1)

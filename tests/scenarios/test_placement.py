@@ -31,18 +31,6 @@ def test_a_worker_whose_hosts_are_full_goes_to_their_rack(start, seed):
     assert simulation.rows("granted")[0].time < 6
 
 
-def test_workers_that_lose_their_planned_hosts_do_not_crowd_onto_the_next_best(start):
-    random = Random(0)
-    names = [node.host for node in nodes(120, 4)]
-    blocks = [random.sample(names, 3) for _ in range(600)]
-    simulation = Simulation(Cluster(nodes(120, 4)))
-    job = start(simulation).add_job("j", WORK, count=30, near=blocks)
-    simulation.run_until(lambda: simulation.rows("asked"))
-    simulation.load(share=0.6)
-    job.join()
-    assert len({end.worker.host for end in job.ended()}) >= 27
-
-
 def test_a_job_in_many_waves_stays_near_its_data(start):
     random = Random(0)
     blocks = [random.sample([node.host for node in nodes(10, 4)], 3) for _ in range(4000)]

@@ -313,7 +313,7 @@ void Allocator::site_ended(Time now, SiteId site, Ending ending, const std::stri
   step(*state_, now, [&] {
     if (state_->sessions[site].await_renewal(ending, message)) return;
     for (SiteId each = 0; each < std::ssize(state_->sessions); ++each) {
-      if (each == site || ending == Ending::kKilled) end_site(*state_, each, message);
+      if (each == site || ending == Ending::kKilled) end_site(*state_, each, message, each == site);
     }
   });
 }

@@ -89,17 +89,22 @@ bool note_versions(State& state) {
 void schedule_listings(State& state) {
   // YARN can fail to say that a draining node has been put back, so look while there is one.
   Time from = state.nodes.any_is_decommissioning() ? Time() : kNever;
+  std::optional<Time> last_plan;
   for (const GroupId id : state.groups.active()) {
     // A plan needs a fresh view. A replacement is not worth a listing unless it is kept waiting.
     const Demand& demand = state.demands[id];
     if (!demand.waiting.empty()) from = std::min(from, demand.needs_plan() ? Time() : demand.waiting.since());
+    if (!demand.waiting.planned().empty() && demand.waiting.since() <= demand.planned_at)
+      last_plan = std::max(last_plan.value_or(Time()), demand.planned_at);
   }
-  for (Session& session : state.sessions) session.need_listings_from(from);
+  for (Session& session : state.sessions) session.need_listings(from, last_plan.value_or(kNever));
 }
 
 /// A group that starts to ask does so from a fresh view of the nodes.
 bool awaits_listing(const State& state, const Demand& demand) {
-  const auto is_due = [&](const Session& session) { return session.listing_due() <= state.context.now; };
+  const auto is_due = [&](const Session& session) {
+    return session.listing_due() <= state.context.now || session.is_listing_ahead();
+  };
   const auto has_asks = [&](const Session& session) { return session.asks_of(demand.group.id()) != nullptr; };
   return demand.needs_plan() && std::ranges::none_of(state.sessions, has_asks) &&
          std::ranges::any_of(state.sessions, is_due);
@@ -168,6 +173,9 @@ void ask(State& state) {
 }
 
 void plan_and_ask(State& state) {
+  for (SiteId site = 0; site < std::ssize(state.sessions); ++site) {
+    if (!state.sessions[site].is_listing_ahead()) state.nodes.settle_use(site);
+  }
   for (const GroupId id : state.groups.active()) state.demands[id].waiting.advance(state.context.now);
   if (!note_versions(state)) return;
   for (const GroupId id : state.groups.active()) {
@@ -214,10 +222,10 @@ Time next_deadline(const State& state) {
   return deadline;
 }
 
-void end_site(State& state, SiteId site, const std::string& message) {
+void end_site(State& state, SiteId site, const std::string& message, bool is_managers_word) {
   Session& session = state.sessions[site];
   state.context.logger->debug("nothing more is asked of site '{}': {}", session.spec().name, message);
-  const bool nodes_may_answer = session.status() == Session::Status::kUnreachable;
+  const bool nodes_may_answer = !is_managers_word || session.status() == Session::Status::kUnreachable;
   for (Container* container : state.groups.change_in(site))
     container->abandon({.cause = Cause::kKilledByManager, .diagnostics = message}, nodes_may_answer);
   session.end(message);

@@ -52,8 +52,8 @@ void step(State& state, Time now, Record record) {
 Time next_deadline(const State& state);
 
 /// Records that the application is over at the site, with its containers there. After the last, its groups
-/// fail.
-void end_site(State& state, SiteId site, const std::string& message);
+/// fail. Unless `is_managers_word`, the manager may never stop those containers, so their nodes are told to.
+void end_site(State& state, SiteId site, const std::string& message, bool is_managers_word = true);
 
 /// The one place that launches, replaces and stops. It brings the touched workers, and the grants that have
 /// come, in line with the groups' targets.

@@ -118,8 +118,7 @@ def rows(name, state, blocks, planned, real, model):
     if state == "idle":
         yield Row(f"{name}: node-local", ours, "blocks", "the plan", planned, 0.95, False)
     else:
-        allowed = spark_time + 2 * raddle.Policy().locality_wait.total_seconds()
-        yield Row(f"{name}: time", our_time, "s", "Spark + two waits", allowed, 1)
+        yield Row(f"{name}: time", our_time, "s", "Spark + 2 s", spark_time + 2, 1)
     for strategy in STRATEGIES:
         agreement = 100 - 100 * abs(model[strategy][0] - real[strategy][0]) / blocks
         yield Row(f"{name}, {strategy}: simulated agreement", agreement, "%", "exact", 100, 0.95, False)

@@ -29,6 +29,7 @@ struct Demand {
 
   /// The group's members_version() at its last plan. None after a change of its data.
   std::optional<std::uint64_t> planned_members;
+  Time planned_at;
 
   Formation formation = needs.is_arranged() ? Formation(std::vector<Formation::Opening>()) : Formation();
   Mooring mooring;

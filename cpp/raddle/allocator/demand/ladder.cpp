@@ -140,6 +140,12 @@ class Ladder {
     demand_.waiting.file(worker, cohort, std::min(next_stage_at, wait.rung_until));
   }
 
+  /// Moves the wait to the next wider rung, whose time starts at `from`.
+  void climb(Wait& wait, Time from) const {
+    wait.rung = wait.rung == Rung::kPlanned ? Rung::kNearby : Rung::kAnywhere;
+    wait.rung_until = wait.rung == Rung::kAnywhere ? kNever : after(from, policy_.locality_wait);
+  }
+
   [[nodiscard]] const std::set<SiteId>& sites_to_list() const { return to_list_; }
 
  private:
@@ -152,11 +158,6 @@ class Ladder {
     Places free;
     Places eligible;
   };
-
-  void climb(Wait& wait, Time from) const {
-    wait.rung = wait.rung == Rung::kPlanned ? Rung::kNearby : Rung::kAnywhere;
-    wait.rung_until = wait.rung == Rung::kAnywhere ? kNever : after(from, policy_.locality_wait);
-  }
 
   /// Sets the stage of the constraint that the worker has reached. Returns when it reaches the next.
   Time reach_stage(const Wait& wait, Cohort& cohort) const {
@@ -183,6 +184,7 @@ class Ladder {
       if (hosts.empty() && !is_open) return false;
       if (!hosts.empty()) wait.host = hosts.front();
     }
+    wait.had_room = openings_.free(wait.host) > 0;
     openings_.reserve(wait.host);
     return true;
   }
@@ -249,9 +251,14 @@ std::set<SiteId> file_workers(Demand& demand, Openings& openings) {
   WaitList& waiting = demand.waiting;
   // The planned hosts that are still allowed are reserved again. Retries choose afresh what to avoid.
   std::vector<WorkerIndex> workers;
+  std::vector<WorkerIndex> crowded_out;
   for (const auto& [node, planned] : waiting.planned()) {
+    auto room = openings.unreserved(node);
     for (const WorkerIndex worker : planned) {
-      if (openings.is_eligible(node, waiting.at(worker).cohort.value().stage)) {
+      const Wait& wait = waiting.at(worker);
+      if (wait.had_room && room-- <= 0) {
+        crowded_out.push_back(worker);
+      } else if (openings.is_eligible(node, wait.cohort.value().stage)) {
         openings.reserve(node);
       } else {
         workers.push_back(worker);
@@ -259,13 +266,15 @@ std::set<SiteId> file_workers(Demand& demand, Openings& openings) {
     }
   }
   std::ranges::copy_if(waiting.retries(), std::back_inserter(workers),
-                       [&](WorkerIndex worker) { return waiting.at(worker).is_off_plan(); });
+                       [&](WorkerIndex worker) { return waiting.is_off_plan(worker); });
   if (demand.needs.is_arranged()) {  // The hosts that were held back may be open now.
     for (const auto& [worker, wait] : waiting.all()) {
       if (!wait.rung && wait.host != kNoNode) workers.push_back(worker);
     }
   }
   for (const WorkerIndex worker : workers) waiting.unfile(worker);
+  Ladder ladder(demand, openings);
+  for (const WorkerIndex worker : crowded_out) ladder.climb(waiting.unfile(worker), demand.context.now);
 
   // Workers that the plan has given a host take it before the others look for one, those with data there
   // first.
@@ -274,7 +283,6 @@ std::set<SiteId> file_workers(Demand& demand, Openings& openings) {
     const NodeId host = waiting.at(worker).host;
     turns.at(host == kNoNode ? 2 : static_cast<int>(!demand.has_data_on(host, worker))).push_back(worker);
   }
-  Ladder ladder(demand, openings);
   for (const auto& turn : turns) {
     for (const WorkerIndex worker : turn) ladder.file(worker);
   }
@@ -289,10 +297,16 @@ Time waits_since(const Demand& demand, const Wait& wait) {
 const Nearby& nearby_of(const Demand& demand, WorkerIndex worker, const Cohort& cohort,
                         const Openings& openings) {
   const Wait& wait = demand.waiting.at(worker);
-  if (wait.nearby && wait.nearby->listing == demand.nodes.listing_version()) return *wait.nearby;
-  auto hosts = data_hosts(demand, worker, cohort, openings);
   // The planned host has not come, so however free it looks, it may be dead.
   const auto is_promising = [&](NodeId node) { return node != wait.host && openings.free(node) > 0; };
+  // A choice of hosts alone lapses when other workers have filled them, or traded away the blocks there.
+  const auto still_suits = [&](NodeId node) {
+    return is_promising(node) && demand.has_data_on(node, worker);
+  };
+  if (wait.nearby && wait.nearby->listing == demand.nodes.listing_version() &&
+      (!wait.nearby->racks.empty() || std::ranges::any_of(wait.nearby->hosts, still_suits)))
+    return *wait.nearby;
+  auto hosts = data_hosts(demand, worker, cohort, openings);
   std::ranges::stable_partition(hosts, is_promising);
   hosts.resize(std::min(hosts.size(), kNearbyHosts));
   // A manager grants whichever node of a rack calls in first, so a rack would crowd out a free host.

@@ -15,7 +15,7 @@ constexpr std::size_t kBlocksSampled = 8;
 
 // Of the blocks on a granted node, enough for this many workers are looked at, and at least this many.
 constexpr std::size_t kSharesOnNode = 4;
-constexpr std::size_t kBlocksOnNode = 256;
+constexpr std::size_t kBlocksOnNode = 64;
 
 bool admits(const Demand& demand, const Cohort& cohort, NodeId node, const TagCounts& tags) {
   return !demand.avoids(cohort, node) && demand.formation.admits(node, cohort.stage) &&
@@ -36,9 +36,11 @@ std::vector<BlockId> off_plan_blocks(Demand& demand, NodeId node) {
   auto kept = blocks.begin();
   auto next = blocks.begin();
   for (; next != blocks.end() && found.size() < enough; ++next) {
-    const Wait* wait = demand.waiting.find(worker_of[*next]);
-    if (wait == nullptr && demand.group.succeeded().contains(worker_of[*next])) continue;
-    if (wait != nullptr && wait->is_off_plan()) found.push_back(*next);
+    if (demand.waiting.is_off_plan(worker_of[*next])) {
+      found.push_back(*next);
+    } else if (demand.group.succeeded().contains(worker_of[*next])) {
+      continue;
+    }
     *kept++ = *next;
   }
   blocks.erase(kept, next);
@@ -132,10 +134,11 @@ void trade_blocks(Demand& demand, WorkerIndex worker, NodeId node) {
   auto offered = off_plan_blocks(demand, node);
   std::erase_if(offered, [&](BlockId block) {
     const WorkerIndex partner = demand.shares.worker_of()[block];
-    const Wait& wait = demand.waiting.at(partner);
+    if (partner == worker || demand.worker(partner).attempts > 0) return true;
+    if (demand.waiting.is_off_plan(worker)) return false;
     // One that waits for a fallback's host has yet to try its plan, so it trades only with others off theirs.
-    const bool keeps_plan = !wait.rung && wait.host != kNoNode && !demand.waiting.at(worker).is_off_plan();
-    return partner == worker || demand.worker(partner).attempts > 0 || keeps_plan;
+    const Wait& wait = demand.waiting.at(partner);
+    return !wait.rung && wait.host != kNoNode;
   });
   demand.shares.move(trades_for(worker, node, offered, *replicas, demand.shares, demand.group.target()));
 }

@@ -59,7 +59,8 @@ Openings::Openings(const Demand& demand, const Reservations& of_others)
     : demand_(demand),
       of_others_(of_others),
       formation_(demand.formation),
-      free_(demand.cluster().free_slots(demand.group.spec().size)),
+      unreserved_(demand.cluster().free_slots(demand.group.spec().size)),
+      free_(unreserved_),
       grantable_(demand.nodes.usable() & demand.needs.large_enough()),
       open_(grantable_) {
   const Cluster& cluster = demand.cluster();

@@ -70,6 +70,9 @@ class Openings {
   /// Workers that fit in its free space.
   [[nodiscard]] std::int32_t free(NodeId node) const { return std::max(0, free_[node]); }
 
+  /// The same, before any worker of any group has reserved a place there.
+  [[nodiscard]] std::int32_t unreserved(NodeId node) const { return unreserved_[node]; }
+
   /// Whether it would have room if other applications left. Not if this group fills it.
   [[nodiscard]] bool is_worth_waiting_for(NodeId node) const;
 
@@ -91,6 +94,7 @@ class Openings {
   const Reservations& of_others_;
   TagCounts tags_;
   Formation formation_;
+  std::vector<std::int32_t> unreserved_;
   std::vector<std::int32_t> free_;
   NodeSet grantable_;
   NodeSet open_;                   // Grantable, and not at its own cap with a leaver.

@@ -271,6 +271,7 @@ void plan(Demand& demand, const Openings& openings) {
   const Needs& needs = demand.needs;
   const bool afresh = demand.needs_plan();
   demand.planned_members = demand.group.members_version();
+  if (afresh) demand.planned_at = demand.context.now;
   if (afresh && !std::holds_alternative<std::monostate>(needs.near()) && !needs.can_name("host") &&
       !std::exchange(demand.has_warned_of_locality, true)) {
     demand.context.logger->warn(

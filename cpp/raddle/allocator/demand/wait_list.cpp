@@ -36,6 +36,8 @@ void WaitList::file(WorkerIndex worker, const Cohort& cohort, Time until) {
   unfiled_.erase(worker);
   Workers& peers = cohort.rung == Rung::kPlanned ? planned_[wait.host] : cohorts_[cohort];
   peers.insert(peers.end(), worker);
+  if (worker >= std::ssize(off_plan_)) off_plan_.resize(worker + 1);
+  off_plan_[worker] = cohort.rung != Rung::kPlanned;
   wait.cohort = cohort;
   wait.filed_until = until;
   if (until != kNever) timers_.emplace(until, worker);
@@ -50,6 +52,7 @@ Wait& WaitList::unfile(WorkerIndex worker) {
     unindex(cohorts_, *wait.cohort, worker);
   }
   timers_.erase({wait.filed_until, worker});
+  off_plan_[worker] = false;
   wait.cohort.reset();
   unfiled_.insert(worker);
   return wait;

@@ -22,7 +22,8 @@ struct Wait {
   Time since;
   std::optional<Rung> rung;  ///< None until it has somewhere to prefer. Only start_again() lowers it.
   Time rung_until = kNever;
-  NodeId host = kNoNode;         ///< The host that it was planned for, whatever rung it has reached since.
+  NodeId host = kNoNode;  ///< The host that it was planned for, whatever rung it has reached since.
+  bool had_room = false;  ///< That host had free space for it, so it need not wait for a container to end.
   std::optional<Cohort> cohort;  ///< None until it has been filed.
   Time filed_until = kNever;
   mutable std::unique_ptr<Nearby> nearby;
@@ -31,7 +32,6 @@ struct Wait {
   void start_again() { *this = {.since = since}; }
 
   [[nodiscard]] bool may_be_planned() const { return rung.value_or(Rung::kPlanned) == Rung::kPlanned; }
-  [[nodiscard]] bool is_off_plan() const { return cohort && cohort->rung != Rung::kPlanned; }
 };
 
 /// Owns a group's waiting workers, filed by what would serve them. Only an unfiled wait can be changed.
@@ -61,6 +61,11 @@ class WaitList {
   /// Those on a wider rung than kPlanned.
   [[nodiscard]] const std::map<Cohort, Workers>& cohorts() const { return cohorts_; }
 
+  /// Whether the worker is in one of those cohorts. It need not be waiting.
+  [[nodiscard]] bool is_off_plan(WorkerIndex worker) const {
+    return worker < std::ssize(off_plan_) && off_plan_[worker];
+  }
+
   /// Those that have failed somewhere.
   [[nodiscard]] const Workers& retries() const { return retries_; }
 
@@ -81,6 +86,8 @@ class WaitList {
   Workers unfiled_;
   std::map<NodeId, Workers> planned_;
   std::map<Cohort, Workers> cohorts_;
+  std::vector<bool>
+      off_plan_;  // By worker. Each grant tests many workers, so this stays small enough to cache.
   Workers retries_;
   std::set<std::pair<Time, WorkerIndex>> timers_;
 };

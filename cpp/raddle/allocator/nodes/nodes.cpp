@@ -102,6 +102,11 @@ void Nodes::update(NodeId id, Node node) {
   if (node.aliases.empty()) node.aliases = cluster_.node(id).aliases;
   // A node's rack changes when an administrator moves it, and at the first listing after a take-over.
   if (node.rack != cluster_.node(id).rack) changes_.renamed.push_back(id);
+  risen_use_.erase(id);
+  for (const auto& [kind, used] : node.used) {
+    if (const auto known = amount(cluster_.node(id).used, kind); used > known)
+      risen_use_[id][kind] = std::exchange(node.used[kind], known);
+  }
   cluster_.set_node(std::move(node));
 }
 
@@ -194,6 +199,18 @@ void Nodes::occupy(NodeId node, const GroupSpec& spec, std::int32_t times) {
   if (tags_.own.columns.at(spec.name).total() == 0) tags_.own.columns.erase(spec.name);
   cluster_.add_used(node, cluster_.sites()[cluster_.site_of(node)].charge_for(spec.size), times);
   ++occupations_;
+}
+
+void Nodes::settle_use(SiteId site) {
+  for (const auto& [node, reported] : risen_use_) {
+    if (cluster_.site_of(node) != site) continue;
+    Resources rise;
+    for (const auto& [kind, used] : reported)
+      rise[kind] = std::max<std::int64_t>(0, used - amount(cluster_.node(node).used, kind));
+    cluster_.add_used(node, rise, 1);
+    ++occupations_;
+  }
+  std::erase_if(risen_use_, [&](const auto& entry) { return cluster_.site_of(entry.first) == site; });
 }
 
 Nodes::Changes Nodes::advance() {

@@ -52,6 +52,10 @@ class Nodes {
   /// Counts `times` more of the group's containers on the node, in its tags and its use.
   void occupy(NodeId node, const GroupSpec& spec, std::int32_t times);
 
+  /// Applies the rises in use that the site has reported. They wait for this call, which follows the grants
+  /// that they may include, or our own containers would count twice and look like another application's.
+  void settle_use(SiteId site);
+
   struct Changes {
     std::vector<NodeId> timelines;  ///< Their drain has begun, moved on, or been called off.
     std::vector<NodeId> renamed;    ///< Their host or rack has changed, so asks that name them are wrong.
@@ -119,6 +123,7 @@ class Nodes {
   TagCounts tags_{.others_visible = false};  // Only groups that have containers have a column.
   std::vector<bool> reachable_;              // By site.
   std::vector<Quota> quotas_;                // As if nothing were used.
+  std::map<NodeId, Resources> risen_use_;    // As reported, of the kinds that have risen. See settle_use().
   std::set<NodeId> assumed_;
   std::set<NodeId> unlisted_;  // They count as gone only because a listing has left them out.
   std::set<NodeId> decommissioning_;

@@ -24,6 +24,12 @@ constexpr Duration kHeadroomKnownAfter = 2s;
 
 constexpr Duration kRetryAfter = 1s;
 
+/// A listing this long after a plan shows whether another application has taken the planned hosts.
+constexpr Duration kCheckPlanAfter = 600ms;
+
+/// Those checks are at least this many listings' time apart, so that they cost a large cluster little.
+constexpr int kListingsBetweenChecks = 10;
+
 /// Adds to `undo` the part of a call that takes things back, which must reach the manager even if the call
 /// does not.
 void add_undoing_part(const Call& call, Call& undo) {
@@ -74,8 +80,10 @@ void Session::registered(Duration settling, const std::vector<ContainerId>& held
 
 void Session::listed(const Cluster& cluster) {
   listed_at_ = context_.now;
+  listing_took_ = context_.now - std::min(context_.now, std::exchange(listing_began_, kNever));
   must_list_ = false;
   is_urgent_ = has_just_listed_ = true;
+  is_listing_ahead_ = !books_.empty();
   for (const auto& [_, grant] : std::exchange(grants_on_unknown_hosts_, {}))
     take_grant(grant, cluster.find(site_, grant.host).value_or(kNoNode), cluster);
 }
@@ -99,6 +107,7 @@ std::set<ContainerId> Session::replied(const Reply& reply, const Cluster& cluste
       missing = std::exchange(unmentioned_, {});
   }
   held_back_ = reply.held_back;
+  if (std::exchange(is_listing_ahead_, false)) ++version_;
   // The headroom leaves out what can be borrowed.
   const SiteRules& rules = cluster.sites()[site_];
   const bool can_borrow = std::ranges::any_of(rules.shared_labels, [&](const std::string& label) {
@@ -272,7 +281,10 @@ Errand Session::take_errand(const Cluster& cluster, float progress) {
   if (std::exchange(must_poll_, false)) return {kPoll};
   if (!is_registered()) return {standing_ == Standing::kToSubmit ? kSubmit : kRegister};
   // A call follows each listing, or slow listings could starve the heartbeats.
-  if (!in_flight_ && !std::exchange(has_just_listed_, false) && listing_due() <= context_.now) return {kList};
+  if (!in_flight_ && !std::exchange(has_just_listed_, false) && listing_due() <= context_.now) {
+    listing_began_ = context_.now;
+    return {kList};
+  }
   is_urgent_ = false;
   if (!in_flight_) make_call(cluster, progress);
   return {kAllocate, in_flight_.value().call};
@@ -359,7 +371,12 @@ bool Session::has_news() const {
 Time Session::listing_due() const {
   if (!is_open()) return kNever;
   if (must_list_ || !listed_at_) return context_.now;
-  return after(std::max(listings_needed_from_, *listed_at_), context_.policy.listing_interval);
+  const Time regular = after(std::max(listings_needed_from_, *listed_at_), context_.policy.listing_interval);
+  if (planned_at_ == kNever) return regular;
+  const Time last = std::max(planned_at_, *listed_at_);
+  const Duration gap = std::max({kCheckPlanAfter, context_.policy.heartbeat, last - planned_at_,
+                                 kListingsBetweenChecks * listing_took_});
+  return std::min(regular, after(last, gap));
 }
 
 bool Session::is_idle() const {

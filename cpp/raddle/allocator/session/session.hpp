@@ -71,8 +71,12 @@ class Session {
 
   void list_again() { must_list_ = true; }
 
-  /// Nodes are listed once the last listing, and this time, are older than the policy's listing_interval.
-  void need_listings_from(Time time) { listings_needed_from_ = time; }
+  /// Nodes are listed once the last listing, and `from`, are older than the policy's listing_interval. While
+  /// the hosts of a plan made at `planned_at` are awaited, they are listed sooner, at gaps that double.
+  void need_listings(Time from, Time planned_at) {
+    listings_needed_from_ = from;
+    planned_at_ = planned_at;
+  }
 
   /// Goes back to quick heartbeats, because the manager should soon have something to say.
   void expect_news();
@@ -94,6 +98,9 @@ class Session {
   [[nodiscard]] bool is_registered() const { return standing_ == Standing::kRegistered; }
   [[nodiscard]] bool awaits_renewal() const { return standing_ == Standing::kOver; }
   [[nodiscard]] bool has_listed() const { return listed_at_.has_value(); }
+
+  /// Whether the last listing may count, as used room, containers of ours that no reply has brought yet.
+  [[nodiscard]] bool is_listing_ahead() const { return is_open() && is_listing_ahead_; }
   [[nodiscard]] bool must_list() const { return is_open() && must_list_; }
   [[nodiscard]] Time unreachable_since() const { return unreachable_since_; }
 
@@ -167,7 +174,11 @@ class Session {
 
   std::optional<Time> listed_at_;
   bool must_list_ = false;
+  bool is_listing_ahead_ = false;
   Time listings_needed_from_ = kNever;
+  Time planned_at_ = kNever;
+  Time listing_began_ = kNever;
+  Duration listing_took_{};
 
   std::map<GroupId, AskBook> books_;  // None is empty.
   std::set<GroupId> accepted_;        // The manager has taken an ask of each.
