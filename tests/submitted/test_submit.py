@@ -390,6 +390,16 @@ def test_a_detached_job_has_an_output_which_is_checked_before_it_is_submitted(cl
     assert "is not empty: it has _SUCCESS" in refused.stderr
 
 
+def test_killing_a_detached_job_removes_its_unfinished_output(cluster, capfd):
+    run = f"run --detach --on yarn -n 1 --output hdfs:///killed --driver-environment {INSTALLED} -- sh -c"
+    application_id = command(capfd, run, f"touch {Path.cwd()}/began; sleep 600").stdout.strip()
+    told(application_id, "began")
+    files = hdfs_native.Client()
+    assert [each.path for each in files.list_status("/killed")] == ["/killed/_temporary"]
+    raddle.yarn.kill(application_id)
+    assert (list(files.list_status("/killed")), staged()) == ([], [])
+
+
 class SupersededError(Exception):
     pass
 

@@ -128,11 +128,16 @@ def kill(application_id: str, on: Locator = "yarn") -> ApplicationStatus:
 
 
 def _kill_in_one(application_id: str, on: Locator) -> ApplicationStatus:
+    from raddle.driver.output.abandoned import discard_submitted_outputs
+
     with _client(on) as client:
         ended = Patience(client.settings).call(
             lambda: client.kill(application_id, "Killed with raddle.", time.monotonic() + CALL_SECONDS)
         )
-    staging.discard(client.settings.configuration, ended.id, ended.user)
+    configuration = client.settings.configuration
+    staging.discard(
+        configuration, ended.id, ended.user, partial(discard_submitted_outputs, configuration, on)
+    )
     return ended
 
 

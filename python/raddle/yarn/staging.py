@@ -199,22 +199,41 @@ def can_upload(configuration: Configuration) -> bool:
     return bool(find_spec("hdfs_native") and _parent_folder(configuration, own_name(configuration)))
 
 
-def discard(configuration: Configuration, application_id: str, user: str) -> None:
-    """Remove the folder of a user's application that has ended, if it is where this process would put it."""
-    if parent := _parent_folder(configuration, user):
-        _remove(f"{parent}/{application_id}", configuration, [])
+def discard(
+    configuration: Configuration, application_id: str, user: str, read_journal: Callable[[str], None]
+) -> None:
+    """Remove the folder of a user's application that has ended, if it is where this process would put it.
+
+    If a submitted driver kept its journal there, `read_journal` first gets the folder's URL.
+    """
+    if not (parent := _parent_folder(configuration, user)):
+        return
+    folder = f"{parent}/{application_id}"
+    with (
+        _warning_if_left(folder),
+        _at(folder, configuration) as (name_node, path),
+        suppress(FileNotFoundError),
+    ):
+        if any(entry.path.startswith(b"journal-") for entry in name_node.list(path, locations=False)):
+            read_journal(folder)
+        name_node.remove(path, time.monotonic() + _REMOVAL_SECONDS)
 
 
 def _remove(folder: str, configuration: Configuration, tokens: Sequence[Token]) -> None:
     deadline = time.monotonic() + _REMOVAL_SECONDS
+    with _warning_if_left(folder), _at(folder, configuration) as (name_node, path):
+        try:
+            name_node.remove(path, deadline)
+        except AuthenticationError:  # The application may have outlived the ticket.
+            if not name_node.use_token_among(tokens):
+                raise
+            name_node.remove(path, deadline)
+
+
+@contextmanager
+def _warning_if_left(folder: str) -> Iterator[None]:
     try:
-        with _at(folder, configuration) as (name_node, path):
-            try:
-                name_node.remove(path, deadline)
-            except AuthenticationError:  # The application may have outlived the ticket.
-                if not name_node.use_token_among(tokens):
-                    raise
-                name_node.remove(path, deadline)
+        yield
     except RaddleError as error:
         logger.warning("%s may be left until the next application that ships files: %s", folder, error)
 
