@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import MappingProxyType
@@ -23,7 +23,7 @@ from raddle.base.mailbox import Mailbox
 from raddle.base.read_only import read_only
 from raddle.base.units import Duration, parse_duration, parse_timeout
 from raddle.driver import forks, lifetime
-from raddle.driver.definition import Claim, Command, GroupDefinition, process_of
+from raddle.driver.definition import Command, GroupDefinition, process_of
 from raddle.driver.errors import GroupFailedError, WaitTimeoutError
 from raddle.driver.final_status import final_status, unfinished
 from raddle.driver.groups import Group, Hint, Job, Service, as_hint, core_hint, hosts_of
@@ -122,11 +122,10 @@ class Application:
             self._set_up(
                 on._runner(context) if isinstance(on, Simulated) else LiveRunner(context, sites_of(on))
             )
-        self._name_unused_arguments()
+        self._runner.warn_of_unused_arguments()
         if not self._runner.is_virtual:
             lifetime.watch(self)
-        if self._results:
-            self._results.start()
+        self._results.start()
         self._runner.start()
 
     @classmethod
@@ -160,8 +159,7 @@ class Application:
                 self._leave(runner.detach, afterwards)
             raise
         lifetime.watch(self)
-        if self._results:
-            self._results.start()
+        self._results.start()
         return self
 
     @property
@@ -267,10 +265,8 @@ class Application:
             policy=self._policy_of_group(policy),
         )
         count = whole_number(count, "count", least=1, most=MAX_WORKERS)
-        if output is not None and self._results is None:
-            logger.warning("a simulated application has no use for output")
-        elif output is not None and self._results:
-            definition = replace(definition, output=self._claim_for(name, output, self._results))
+        if output is not None:
+            definition = replace(definition, output=self._results.new_claim(output))
         return self._add_new(Job, definition, count, blocks)
 
     def add_service(
@@ -439,8 +435,7 @@ class Application:
                 logger.warning(
                     "closing %s stops %s: join() a job to wait for it", self.name, ", ".join(names)
                 )
-            if self._results:
-                self._results.settle()
+            self._results.settle()
             with self._runner.step():
                 cause = (
                     self._runner.error if isinstance(self._runner.error, ApplicationKilledError) else error
@@ -460,8 +455,7 @@ class Application:
         application_id = self.id
         with ExitStack() as afterwards, self._leaving:
             runner.check_detachable()
-            if self._results:
-                self._results.settle()
+            self._results.settle()
             self._leave(runner.detach, afterwards)
         return application_id
 
@@ -488,7 +482,7 @@ class Application:
         self._process = os.getpid()
         if not runner.is_virtual:
             forks.keep_from_children(runner)
-        self._results = Results(runner) if isinstance(runner, LiveRunner) else None
+        self._results = Results(runner)
         runner.expect_hosts(runner.context.policy.exclude)
         # The runner's lock guards these.
         self._groups: list[Group] = []
@@ -535,9 +529,7 @@ class Application:
         interrupted = is_over = False
         try:
             how()
-            is_over = (
-                for_good  # Otherwise the journal is kept, and another driver may need what workers wrote.
-            )
+            is_over = for_good  # Otherwise another driver may need what workers wrote.
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             raise
@@ -545,8 +537,7 @@ class Application:
             if not interrupted:
                 self._has_left = True
                 lifetime.forget(self)
-                if self._results:
-                    self._results.close(discard=is_over)
+                self._results.close(discard=is_over)
                 with self._runner.step():
                     mailboxes = [*self._subscribers.close(), self._loss_callbacks]
                     self._loss_callbacks.close()
@@ -558,23 +549,6 @@ class Application:
                 for mailbox in mailboxes:
                     afterwards.callback(mailbox.join, now + _CALLBACKS_END_WITHIN_S)
 
-    def _name_unused_arguments(self) -> None:
-        """They are not refused, so that one program runs on every backend."""
-        runner = self._runner
-        names = [
-            "queue",
-            "tags",
-            "tracking_url",
-            "file_systems",
-            "viewers",
-            "application_type",
-            *(["files", "environment"] if runner.is_virtual else []),
-        ]
-        unused = [name for name in names if getattr(runner.context.submission, name)]
-        if unused and not runner.addresses:
-            kind = "simulated" if runner.is_virtual else "local"
-            logger.warning("a %s application has no use for %s", kind, ", ".join(unused))
-
     def _policy_of_group(self, given: Policy | None) -> Policy | None:
         _check_policy(given)
         return given and given._over(self.policy)
@@ -583,7 +557,7 @@ class Application:
         self, kind: type[G], definition: GroupDefinition, count: int, near: Blocks | HostCounts | None
     ) -> G:
         if self._inside:
-            definition = self._inside.portable(definition, self._runner.context.submission)
+            definition = self._inside.for_every_attempt(definition, self._runner.context.submission)
         with self._runner.lock:
             inherited = self._inherited.claim(definition, count)
         if isinstance(inherited, Service) and near is not None and not inherited._is_cancelled:
@@ -591,12 +565,8 @@ class Application:
         if isinstance(inherited, kind):
             return inherited
         definition.check_new(count, self._runner.context.submission if self._runner.addresses else None)
-        with self._results.taking(definition.output) if self._results else nullcontext():
+        with self._results.taking(definition.output):
             return self._add(kind, definition, count, near)
-
-    def _claim_for(self, name: str, output: str | os.PathLike[str], results: Results) -> Claim:
-        claim = results.new_claim(output)
-        return self._inside.lasting(claim, name) if self._inside else claim
 
     def _add(
         self, kind: type[G], definition: GroupDefinition, count: int, near: Blocks | HostCounts | None
@@ -610,8 +580,7 @@ class Application:
                 self._runner, number, definition, count, self._loss_callbacks, self._subscribers.publish
             )
             self._groups.append(group)
-            if self._results:
-                self._results.watch(group)
+            self._results.watch(group)
         return group
 
     def _restore(self, saved: Saved, *, resubmit: bool) -> None:
@@ -645,13 +614,13 @@ class Application:
         group = self._groups[action.attempt.group]
         is_local = not (self._runner.is_virtual or self._runner.addresses)
         spec = group._definition.launch_spec(action, group._count, on_this_machine=is_local)
-        return self._results.equip(group, action, spec) if self._results else spec
+        return self._results.equip(group, action, spec)
 
     def _deliver(self, events: list[core.Event]) -> None:
         typed = [translate(event, self._groups, self._runner.sites) for event in events]
         for event, untyped in zip(typed, events, strict=True):
             self._runner.log(logging.DEBUG, event)
-            if self._results and isinstance(event, WorkerEnded | GroupSucceeded | GroupFailed):
+            if isinstance(event, WorkerEnded | GroupSucceeded | GroupFailed):
                 self._results.see(event, self._groups[untyped.attempt.group])
         self._subscribers.publish(typed)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from raddle._core import allocator as core
 from raddle._core import cluster as core_cluster
@@ -165,6 +165,28 @@ class Runner(ABC):
     def limits_reached(self) -> list[str]:
         """Notes on what holds workers back that the allocator cannot see."""
         return []
+
+    def is_real(self, site: int) -> bool:
+        """Whether a site is a YARN cluster, and not this machine or a simulation."""
+        return False
+
+    def hdfs_tokens(self) -> list[Any]:
+        """The newest delegation tokens that workers get, at every site."""
+        return []
+
+    def save(self) -> bool:
+        """Save all that has been decided, if there is a journal. Returns false if that fails."""
+        return True
+
+    def warn_of_unused_arguments(self) -> None:
+        """Name what only YARN has a use for. It is not refused, so that one program runs on every backend."""
+        names = ["queue", "tags", "tracking_url", "file_systems", "viewers", "application_type"]
+        names += ["files", "environment"] if self.is_virtual else []
+        if not self.addresses and (
+            unused := [name for name in names if getattr(self.context.submission, name)]
+        ):
+            kind = "simulated" if self.is_virtual else "local"
+            logger.warning("a %s application has no use for %s", kind, ", ".join(unused))
 
     def driver_address(self) -> str:
         """As `Manager.driver_address`. By default, all workers are on this machine."""

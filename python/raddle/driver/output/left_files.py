@@ -9,7 +9,7 @@ from typing import cast
 from raddle.backend.manager import Stream
 from raddle.base.errors import RaddleError
 from raddle.base.threads import Queues
-from raddle.driver.threads.live import LiveRunner
+from raddle.driver.runner import Runner
 from raddle.model.workers import Worker
 
 logger = logging.getLogger("raddle")
@@ -27,7 +27,7 @@ _WAIT_S = 3
 class LeftFiles:
     """Reads those lists in the background."""
 
-    def __init__(self, runner: LiveRunner) -> None:
+    def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._queues = Queues("raddle-left-files", _NODES_AT_ONCE)
         self._has_told = False  # The runner's lock guards its setting.

@@ -20,7 +20,7 @@ from raddle.driver.errors import GroupCancelledError, OutputError
 from raddle.driver.groups import Group, Job
 from raddle.driver.output.folder import OutputFolder, stdout_name
 from raddle.driver.output.left_files import LEFT_FILES, LeftFiles
-from raddle.driver.threads.live import LiveRunner
+from raddle.driver.runner import Runner
 from raddle.events import Event, GroupFailed, GroupSucceeded, WorkerEnded
 from raddle.model.workers import Worker
 from raddle.worker.output import OUTPUT_VARIABLE
@@ -36,7 +36,7 @@ class Results:
     The work is done in the background, in order for each job.
     """
 
-    def __init__(self, runner: LiveRunner) -> None:
+    def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._queues = Queues("raddle-output")
         self._left_files = LeftFiles(runner)
@@ -45,8 +45,11 @@ class Results:
         self._jobs: dict[Job, OutputFolder] = {}  # Those that have an output.
         self._is_active = False
 
-    def new_claim(self, output: str | os.PathLike[str]) -> Claim:
-        """A claim on a user's ``output=``. It takes no I/O."""
+    def new_claim(self, output: str | os.PathLike[str]) -> Claim | None:
+        """A claim on a user's ``output=``, or None in a simulation. It takes no I/O."""
+        if self._runner.is_virtual:
+            logger.warning("a simulated application has no use for output")
+            return None
         with closing(OutputFolder.named(output, self._runner.addresses)) as folder:
             return folder.claim
 

@@ -118,7 +118,12 @@ class Inside:
         """Keep there what `raddle status` shows of the groups."""
         start_thread("raddle-bulletins", post_bulletins, self._log_folder / BULLETINS, groups, is_closed)
 
-    def portable(self, definition: GroupDefinition, submission: Submission) -> GroupDefinition:
+    def for_every_attempt(self, definition: GroupDefinition, submission: Submission) -> GroupDefinition:
+        """The definition as each attempt of this driver makes it, so that a later one can take the group over."""
+        output = definition.output and self._lasting(definition.output, definition.name)
+        return replace(self._portable(definition, submission), output=output)
+
+    def _portable(self, definition: GroupDefinition, submission: Submission) -> GroupDefinition:
         """The definition with a program of this container's environment by its name, which any container knows."""
         program, *arguments = definition.process.command
         if submission.environment is None:
@@ -129,7 +134,7 @@ class Inside:
             program = Path(program).name
         return replace(definition, process=replace(definition.process, command=(program, *arguments)))
 
-    def lasting(self, claim: Claim, job: str) -> Claim:
+    def _lasting(self, claim: Claim, job: str) -> Claim:
         """The claim that every attempt of this driver makes for a job, so that each can carry on the last one's."""
         if Path(claim.folder).is_relative_to(self._working_folder.resolve()):
             raise InputError(
