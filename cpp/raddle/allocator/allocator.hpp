@@ -59,18 +59,20 @@ class Allocator {
   /// Stops the group's workers for good, with their grace, and frees its name. It may be repeated.
   void cancel(Time now, GroupId group);
 
-  /// Nothing more is needed of a draining worker, so it is killed with no grace.
+  /// Kills a draining worker with no grace, because the driver needs nothing more of it.
   void acknowledge(Time now, GroupId group, std::int32_t worker);
 
-  /// Returns false if the worker should not be there, and so must be given no work.
+  /// Notes that the worker has connected to the driver. Returns false if it is not wanted, and must get no
+  /// work.
   bool check_in(Time now, GroupId group, std::int32_t worker);
 
-  /// The worker takes no work from now on. Its kWorkerEnded follows within the policy's loss_reason_wait.
+  /// Notes that the driver has lost its connection to the worker. Its kWorkerEnded follows within the
+  /// policy's loss_reason_wait.
   void disconnected(Time now, GroupId group, std::int32_t worker);
 
-  /// A notice from outside the manager, such as a spot watcher's. Returns false if it was ignored.
-  /// A host that is not known yet gets it when it is listed; unless a listing is owed, that too is false.
-  /// Without `site`, it is for every site's host of that name.
+  /// Takes a notice from outside the manager, such as a spot watcher's. Without `site`, it applies to the
+  /// host of that name in every site. A notice for an unknown host is kept until a listing has the host.
+  /// Returns false if the notice was ignored, or if its host is unknown and no listing is due.
   bool notice(Time now, const std::string& host, Time deadline, NoticeKind kind, std::optional<SiteId> site);
 
   void set_scheduler_excluded(Time now, std::vector<std::string> hosts);
@@ -79,20 +81,22 @@ class Allocator {
   /// finished(). It may be repeated without `gracefully`, to kill the workers that remain.
   void close(Time now, bool gracefully = true);
 
-  /// The driver has not run for the last `away`, which is nobody's failure. It must be the first call since.
+  /// Notes that the driver was suspended for the last `away`, so that nobody is blamed for that time. It must
+  /// be the first call after the pause.
   void resumed(Time now, Duration away);
 
   // From the backend.
 
   void registered(Time now, SiteId site, const Registration& registration);
 
-  /// Unless `complete`, only the nodes that have changed since the last listing. Their `site` is ignored.
+  /// Takes a listing of the site's nodes: all of them if `complete`, or else those that have changed since
+  /// the last listing. Each node's own `site` is ignored.
   void listed(Time now, SiteId site, std::vector<Node> nodes, bool complete = true);
 
   /// Has every site listed again before the next plan, for a backend that has learned more names for nodes.
   void relist();
 
-  /// The most that the application may hold at the site, which tells whether a gang can ever be whole.
+  /// Sets the most that the application may hold at the site, which tells whether a gang can ever fit.
   void set_quotas(Time now, SiteId site, std::vector<Quota> quotas);
 
   void replied(Time now, SiteId site, const Reply& reply);
@@ -108,8 +112,8 @@ class Allocator {
   /// The manager answers, but the call was not sent because the changes before it could not be stored.
   void withheld(Time now, SiteId site);
 
-  /// The site's containers are gone. After restore(), a site where the application is over gets a new one as
-  /// long as another site still has it.
+  /// The application has ended at the site, with its containers there. After restore(), such a site gets a
+  /// new application if another site still runs the old one.
   void site_ended(Time now, SiteId site, Ending ending, const std::string& message);
 
   /// The backend knows that the manager has news, so the next heartbeat comes at once.
@@ -123,11 +127,13 @@ class Allocator {
 
   void launched(Time now, SiteId site, const ContainerId& container);
 
-  /// `stale`: the container's manager has restarted and disowned it, which is nobody's failure.
+  /// A launch has failed. It is `stale` if a restarted manager has disowned the container; then nobody is
+  /// blamed.
   void launch_failed(Time now, SiteId site, const ContainerId& container, const std::string& message,
                      bool stale = false);
 
-  /// What a node says of a container: its exit, kAborted if it knows none such, or nothing while it runs.
+  /// Takes a node's answer about a container: its exit, kAborted if the node does not know it, or none if it
+  /// runs.
   void node_answered(Time now, SiteId site, const ContainerId& container, const std::optional<Exit>& exit);
 
   /// A kStop or kKill has gone unanswered.
@@ -141,13 +147,13 @@ class Allocator {
 
   [[nodiscard]] Time next_errand(SiteId site) const;
 
-  /// Whether a gang is waiting, so that set_quotas() is worth the asking.
+  /// Whether a gang is waiting, so that the caller should look up the queue's limits for set_quotas().
   [[nodiscard]] bool needs_quotas() const;
 
   /// Whether the next errand is a heartbeat that says nothing. A simulator may skip it.
   [[nodiscard]] bool is_idle(SiteId site) const;
 
-  /// After site_ended(), or once the policy has given up on an unreachable manager.
+  /// Whether the site is over: after site_ended(), or once the policy has given up on an unreachable manager.
   [[nodiscard]] bool has_ended(SiteId site) const;
 
   Errand take_errand(Time now, SiteId site);
@@ -161,7 +167,7 @@ class Allocator {
   [[nodiscard]] std::optional<WorkerStatus> worker(GroupId group, std::int32_t index) const;
   [[nodiscard]] Locality locality(GroupId group) const;
 
-  /// The waits that it tells of are counted to `now`, or to the last step if that is later.
+  /// Says why the group's workers wait. Times are counted to `now`, or to the last step if that is later.
   [[nodiscard]] Explanation explain(GroupId group, Time now = {}) const;
   [[nodiscard]] const Cluster& cluster() const;
   [[nodiscard]] std::vector<NodeId> excluded() const;
@@ -169,16 +175,16 @@ class Allocator {
   /// Whether some site has been listed, and every other one too unless it was found unreachable.
   [[nodiscard]] bool is_connected() const;
 
-  /// Whether some worker has been asked to stop, and still has time to.
+  /// Whether some worker has been asked to stop, and is still within its grace period.
   [[nodiscard]] bool is_in_grace() const;
 
-  /// Once every site has ended, why the last one did.
+  /// Why the last site ended, or none while any site is left.
   [[nodiscard]] std::optional<std::string> why_ended() const;
 
   // Recovery.
 
-  /// What another allocator needs to take over: `all` of it, or what has changed since the last call. The
-  /// first call must be for all.
+  /// Returns the records that another allocator needs to take over: `all` of them, or those that have changed
+  /// since the last call. The first call must ask for all.
   Records take_changes(bool all);
 
   /// Takes over, once the same groups have been added and cancelled in the same order, and before the first

@@ -21,7 +21,7 @@ struct Context {
   Time now;                ///< Only a step moves it.
   std::vector<Event> events;
 
-  /// The caller fills in the rest.
+  /// Adds an event for the driver, and returns it so that the caller can fill in its other fields.
   Event& emit(Event::Kind kind, Attempt attempt) {
     return events.emplace_back(Event{.kind = kind, .time = now, .attempt = std::move(attempt)});
   }

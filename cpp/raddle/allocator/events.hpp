@@ -47,9 +47,8 @@ struct Rendezvous {
 /// Something to do on a container's node. Asks, releases and exclusions travel in a Call instead.
 struct Action {
   enum class Kind : std::uint8_t {
-    /// Ask may_launch() just before, and answer with launched() or launch_failed(). Launching twice must
-    /// start
-    /// one process.
+    /// Start the process. Ask may_launch() just before, and answer with launched() or launch_failed(). A
+    /// repeated launch must not start a second process.
     kLaunch,
 
     /// Tell the process that it should drain.

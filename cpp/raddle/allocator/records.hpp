@@ -36,7 +36,7 @@ struct SavedGroup {
   std::vector<SavedWorker> workers;
   std::vector<std::int32_t> gone;  ///< Workers whose records are to be dropped.
 
-  /// The workers of a job's `blocks`. If those are not listed, it has one for every block or is empty.
+  /// The worker that reads each of `blocks`. If `blocks` is empty, this covers all the job's blocks, or none.
   std::vector<std::int32_t> worker_of;
   std::vector<BlockId> blocks;
 

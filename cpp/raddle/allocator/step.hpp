@@ -13,7 +13,7 @@
 
 namespace raddle::allocation {
 
-/// The owners of all that an allocator knows. They refer to each other, so it never moves.
+/// State holds the owners of all that an allocator knows. They refer to each other, so a State never moves.
 struct State {
   State(const Policy& policy, const std::vector<SiteSpec>& sites, Logger logger, std::uint64_t seed)
       : context{policy, std::move(logger), seed}, nodes(context, sites), groups(context, sites.size()) {
@@ -33,15 +33,16 @@ struct State {
   std::vector<Action> actions;  ///< Only reconciling adds to them.
   std::string last_ending;      ///< Why the last site to end did so.
 
-  /// The owners' versions when asks were last shaped, and the nodes' when blacklists were.
+  /// Each owner's version when requests were last worked out, and the nodes' version when blacklists were.
   std::vector<std::uint64_t> asked_at;
   std::uint64_t blacklisted_at = 0;
 };
 
-/// All that follows an input, always in this order: timers, judging failures, reconciling, planning, asking.
+/// Does all that follows an input, always in this order: timers, judging failures, reconciling, planning,
+/// asking.
 void follow_up(State& state);
 
-/// One step at `now`. `record` only records what has happened.
+/// Runs one step at `now`: `record` notes what has happened, and follow_up() acts on it.
 template <typename Record>
 void step(State& state, Time now, Record record) {
   state.context.now = std::max(state.context.now, now);

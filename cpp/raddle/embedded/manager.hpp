@@ -57,13 +57,15 @@ class EmbeddedManager {
 
   // From the applications.
 
-  /// Asks and the blacklist stay in force, and are not reported. Constraints name the application by `id`.
+  /// Registers a master. Its earlier asks and blacklist stay in force, and are not reported. Constraints name
+  /// the application by `id`.
   Registration register_master(MasterId master = 0, const std::string& id = "");
 
-  /// False until register_master(), and again after restart().
+  /// Whether the master is registered: false until register_master(), and again after restart().
   [[nodiscard]] bool is_registered(MasterId master = 0) const { return application(master).registered; }
 
-  /// Needs is_registered(). Grants come from offers since the last call, never from this one's asks.
+  /// Answers a registered master's heartbeat. Grants come from offers since the last call, never from this
+  /// one's asks.
   Reply allocate(const Call& call, MasterId master = 0);
 
   /// Whether allocate() would report anything.

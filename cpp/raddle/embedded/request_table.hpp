@@ -47,7 +47,7 @@ struct Request {
 /// One application's requests, indexed so that a node meets only those that it could serve.
 class RequestTable {
  public:
-  /// Adds an empty one if there is none.
+  /// Returns the request, after adding an empty one if there is none.
   Request& operator[](RequestKey key) { return requests_[key]; }
 
   /// Replaces a row. A count of 0 removes it, and for kAnywhere the whole request.

@@ -69,7 +69,8 @@ class DecommissionTracker {
  public:
   explicit DecommissionTracker(const DrainSettings& settings);
 
-  /// Returns false, and does nothing, for a deadline that has passed or is no earlier than the one held.
+  /// Takes a notice. Returns false, and does nothing, for a deadline that has passed or is no earlier than
+  /// the one held.
   bool notice(Time now, NodeId node, Time deadline, NoticeKind kind);
 
   /// The node has gone, on time or early, with or without a notice.

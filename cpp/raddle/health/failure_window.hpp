@@ -21,7 +21,7 @@ class FailureWindow {
   /// With no window, failures never age.
   explicit FailureWindow(std::optional<Duration> window) : window_(window.value_or(Duration::max())) {}
 
-  /// Returns the count, which includes this failure.
+  /// Records a failure. Returns the count in the window, which includes it.
   std::int64_t record(Time now) {
     const auto counted = count(now) + 1;
     ++recorded_;

@@ -55,7 +55,7 @@ class NodeHealth {
   std::int64_t failures() { return total_.count(now_); }
   std::int64_t failures_on(NodeId node) { return record_of(node).failures.count(now_); }
 
-  /// Each replaces the earlier list from its source.
+  /// Each of these replaces the excluded nodes that came from the same source.
   void set_configured(const std::vector<NodeId>& nodes) { replace(&Record::configured, nodes); }
   void set_scheduler_excluded(const std::vector<NodeId>& nodes) { replace(&Record::by_scheduler, nodes); }
 

@@ -79,14 +79,14 @@ inline constexpr std::int32_t kKilledByNodeScheduler = -108;
 inline constexpr std::int32_t kOverLogLimit = -109;
 inline constexpr std::int32_t kNeverStarted = -1000;
 
-/// The bootstrap's, when another process has the worker's port. It is Linux's number for that error.
+/// The bootstrap's status when another process has the worker's port. It is Linux's number for that error.
 inline constexpr std::int32_t kPortTaken = 98;
 
-/// Of a process that SIGKILL has ended, which is how a cgroup enforces its memory limit.
+/// The status of a process that SIGKILL has ended, which is how a cgroup enforces its memory limit.
 inline constexpr std::int32_t kAfterSigkill = 137;
 
-/// Of a process that SIGTERM has ended. The bootstrap also reports it for one that caught that and exited
-/// with 0.
+/// The status of a process that SIGTERM has ended. The bootstrap also reports it for one that caught that and
+/// exited with 0.
 inline constexpr std::int32_t kAfterSigterm = 143;
 }  // namespace exit_status
 

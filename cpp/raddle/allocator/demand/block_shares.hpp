@@ -19,10 +19,10 @@ class BlockShares {
   /// Replaces all shares. An empty list leaves the blocks unshared.
   void assign(std::vector<WorkerIndex> worker_of);
 
-  /// `to` may be kNoWorker.
+  /// Gives all of one worker's blocks to another, which may be kNoWorker.
   void pass_on(WorkerIndex from, WorkerIndex to);
 
-  /// No block may move twice, or to the worker that has it.
+  /// Gives blocks to other workers. No block may move twice, or to the worker that has it.
   void move(std::span<const Move> moves);
 
   /// The most that a share of the blocks' pieces may weigh. It is worked out once for each `assign`.
@@ -33,7 +33,7 @@ class BlockShares {
 
   [[nodiscard]] std::span<const BlockId> of(WorkerIndex worker) const;
 
-  /// By block.
+  /// The worker of each block.
   [[nodiscard]] const std::vector<WorkerIndex>& worker_of() const { return worker_of_; }
 
  private:

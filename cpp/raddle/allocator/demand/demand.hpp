@@ -81,7 +81,7 @@ struct Demand {
                                   : std::ranges::binary_search(cohort.avoided, node);
   }
 
-  /// The containers still to come: in all, or at one destination.
+  /// Counts the containers that are requested and not yet granted, in all or at one destination.
   [[nodiscard]] std::int32_t owed(const Destination* at = nullptr) const {
     std::int32_t total = 0;
     for (const Session& session : sessions) {

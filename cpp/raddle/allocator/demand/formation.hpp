@@ -22,7 +22,7 @@ class Formation {
     bool is_one_region = false;  ///< It closes once a worker goes elsewhere, as another stage may let one.
   };
 
-  /// For a group that has neither test. It admits any number anywhere.
+  /// The formation of a group with no `same` or `spread`. It admits any number of workers anywhere.
   Formation() = default;
 
   /// With no openings it admits nothing.
@@ -36,10 +36,10 @@ class Formation {
     return is_free() || room_on(node, stage) > 0;
   }
 
-  /// Whether it would admit a worker there, but for its caps.
+  /// Whether the formation would admit a worker on the node, were it not for its caps.
   [[nodiscard]] bool covers(NodeId node, std::int32_t stage) const;
 
-  /// Those of the stage's own opening.
+  /// The caps of the stage's own opening.
   [[nodiscard]] std::span<const Cap> caps(std::int32_t stage) const;
 
   void add(NodeId node);

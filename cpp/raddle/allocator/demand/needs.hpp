@@ -47,7 +47,8 @@ class Needs {
   using Liking = std::vector<std::int32_t>;
   [[nodiscard]] Liking liking_of(NodeId node, const TagCounts& tags) const;
 
-  /// Whether its asks can name a "host" or a "rack". Constrained ones need a node attribute for it.
+  /// Whether the group's requests can name a "host" or a "rack". A request with a constraint needs a node
+  /// attribute of that name.
   [[nodiscard]] bool can_name(const std::string& place) const;
 
   /// A copy of the tags that bear on the group, for planning to change.
@@ -56,10 +57,10 @@ class Needs {
   /// The nodes, in any state, that could hold a worker if they were empty.
   [[nodiscard]] const NodeSet& large_enough() const;
 
-  /// By node, how many workers it would hold if it were empty.
+  /// How many workers each node would hold if it were empty.
   [[nodiscard]] const std::vector<std::int32_t>& capacity() const;
 
-  /// Null for a group without blocks.
+  /// The index of the blocks' replicas, or null for a group without blocks.
   [[nodiscard]] const ReplicaIndex* replicas() const;
 
   /// By node, the group's blocks or tasks that would be local there.

@@ -49,7 +49,7 @@ class Openings {
   /// Whether one more worker may be asked for there: capacity and the constraint count, free space does not.
   [[nodiscard]] bool is_eligible(NodeId node, std::int32_t stage) const;
 
-  /// Whether it would be eligible, but that a spread must first grow elsewhere.
+  /// Whether the node would be eligible, were it not that a spread must first grow elsewhere.
   [[nodiscard]] bool is_held_back(NodeId node, std::int32_t stage) const;
 
   /// At most how many more workers may go to an eligible node, and to the domains of wider scopes.
@@ -67,13 +67,13 @@ class Openings {
   /// Whether a manager could grant the node to an open ask: it is usable, and large enough.
   [[nodiscard]] bool is_grantable(NodeId node) const { return grantable_.contains(node); }
 
-  /// Workers that fit in its free space.
+  /// How many more workers fit in the node's free space.
   [[nodiscard]] std::int32_t free(NodeId node) const { return std::max(0, free_[node]); }
 
   /// The same, before any worker of any group has reserved a place there.
   [[nodiscard]] std::int32_t unreserved(NodeId node) const { return unreserved_[node]; }
 
-  /// Whether it would have room if other applications left. Not if this group fills it.
+  /// Whether the node would have room if other applications left, which it would not if this group fills it.
   [[nodiscard]] bool is_worth_waiting_for(NodeId node) const;
 
   /// The nodes that would be eligible if the group had no workers.

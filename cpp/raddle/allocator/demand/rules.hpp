@@ -19,7 +19,7 @@ namespace raddle::allocation {
 /// Works out the group's formation afresh.
 void arrange(Demand& demand, const Reservations& of_others);
 
-/// How a plan for the group chooses between values.
+/// How a plan for the group chooses between racks, zones or other values of a `same`.
 Leaning leaning_of(const Demand& demand);
 
 /// closed_by_group() for the containers that the group's members have, or hold for their next attempts.

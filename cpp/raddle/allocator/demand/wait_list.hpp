@@ -39,12 +39,13 @@ class WaitList {
  public:
   using Workers = std::set<WorkerIndex>;
 
-  /// `host` is where to ask first. A worker that waits already can only become a retry.
+  /// Adds a waiting worker, which asks first for `host`. If it is already waiting, it is only marked as a
+  /// retry.
   void add(WorkerIndex worker, Time now, bool is_retry, NodeId host = kNoNode);
 
   void remove(WorkerIndex worker);
 
-  /// It is unfiled again by advance() at `until`.
+  /// Files the worker in a cohort. advance() unfiles it again at `until`.
   void file(WorkerIndex worker, const Cohort& cohort, Time until);
   Wait& unfile(WorkerIndex worker);
 
@@ -58,7 +59,7 @@ class WaitList {
   [[nodiscard]] const Workers& unfiled() const { return unfiled_; }
   [[nodiscard]] const std::map<NodeId, Workers>& planned() const { return planned_; }
 
-  /// Those on a wider rung than kPlanned.
+  /// The workers that have moved on from their planned hosts, by cohort.
   [[nodiscard]] const std::map<Cohort, Workers>& cohorts() const { return cohorts_; }
 
   /// Whether the worker is in one of those cohorts. It need not be waiting.
@@ -66,10 +67,10 @@ class WaitList {
     return worker < std::ssize(off_plan_) && off_plan_[worker];
   }
 
-  /// Those that have failed somewhere.
+  /// The waiting workers that have failed on some node.
   [[nodiscard]] const Workers& retries() const { return retries_; }
 
-  /// When it last went from empty to not.
+  /// When the list last went from empty to having a worker.
   [[nodiscard]] Time since() const { return since_; }
 
   [[nodiscard]] Time next_deadline() const { return timers_.empty() ? kNever : timers_.begin()->first; }

@@ -36,13 +36,15 @@ class Nodes {
   /// Takes what a manager says of nodes. The ids of `suspects` are not given to new hosts.
   void take_reports(SiteId site, std::vector<Node> reports, bool is_first, const std::set<NodeId>& suspects);
 
-  /// The site's nodes that a complete listing leaves out are gone.
+  /// Marks as gone the site's nodes that a complete listing leaves out.
   void take_absences(SiteId site, const std::vector<Node>& listed);
 
-  /// The node of a container that an earlier driver held. It is only a name until it is listed.
+  /// Returns the node of a container that an earlier driver held. Until a listing has it, only its name is
+  /// known.
   NodeId assume(SiteId site, const std::string& host);
 
-  /// Returns false if the notice was ignored. One for an unknown host is kept until that is listed.
+  /// Returns false if the notice was ignored. A notice for an unknown host is kept until a listing has the
+  /// host.
   bool take_notice(const NamedHost& host, const Notice& notice);
 
   void set_scheduler_excluded(std::vector<std::string> hosts);
@@ -100,7 +102,7 @@ class Nodes {
 
   [[nodiscard]] Time next_deadline() const;
 
-  /// Each rises with a change: to usable(), to what a manager has reported, and to anything at all.
+  /// These three counters rise when usable() changes, when a manager reports on nodes, and at any change.
   [[nodiscard]] std::uint64_t usable_version() const;
   [[nodiscard]] std::uint64_t listing_version() const { return listings_; }
   [[nodiscard]] std::uint64_t version() const { return usable_version() + listings_ + occupations_; }
@@ -121,7 +123,7 @@ class Nodes {
   Context& context_;
   Cluster cluster_;
   TagCounts tags_{.others_visible = false};  // Only groups that have containers have a column.
-  std::vector<bool> reachable_;              // By site.
+  std::vector<bool> reachable_;              // The sessions, indexed by site.
   std::vector<Quota> quotas_;                // As if nothing were used.
   std::map<NodeId, Resources> risen_use_;    // As reported, of the kinds that have risen. See settle_use().
   std::set<NodeId> assumed_;

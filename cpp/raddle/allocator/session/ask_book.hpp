@@ -45,7 +45,7 @@ struct Row {
   bool relax = true;
 };
 
-/// Where, and how many. Rows are sorted by place.
+/// How many containers a request is for, and where they may be. Rows are sorted by node or rack.
 struct Shape {
   enum class Form : std::uint8_t {
     kExact,   ///< So many on each host: the host rows add up to the total.
@@ -63,7 +63,7 @@ struct Shape {
 /// All that one group wants of one site.
 using Wanted = std::map<Destination, Shape>;
 
-/// One group's request keys at one manager: what that holds, and what it should be told.
+/// Tracks one group's requests at one manager: what the manager holds, and what it should be told next.
 ///
 /// YARN's counts are absolute while its grants are in flight, so a count that is raised is served twice.
 /// The book therefore only lowers counts, and asks for more under a fresh id.
@@ -75,7 +75,8 @@ class AskBook {
   /// Changes as little as it can for the keys to add up to `wanted`. `serial` numbers new keys.
   void match(const Wanted& wanted, const Cluster& cluster, std::int64_t& serial);
 
-  /// Lowers the key as the manager did. Returns its cohort, unless the key is gone.
+  /// Takes a grant off the request's counts, as the manager has. Returns the request's cohort, if it still
+  /// exists.
   std::optional<Cohort> granted(AskId id, NodeId node, const Cluster& cluster);
 
   /// Cancels the keys, whether or not the manager still has them.
@@ -96,7 +97,7 @@ class AskBook {
   [[nodiscard]] bool has_key(AskId id) const { return keys_.contains(id); }
   [[nodiscard]] bool is_constrained() const;
 
-  /// The containers still to come: in all, or at one destination.
+  /// Counts the containers that are requested and not yet granted, in all or at one destination.
   [[nodiscard]] std::int32_t owed(const Destination* at = nullptr) const;
 
  private:

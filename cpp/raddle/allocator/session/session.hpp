@@ -34,7 +34,7 @@ class Session {
   void registered(Duration settling, const std::vector<ContainerId>& held);
   void listed(const Cluster& cluster);
 
-  /// Returns whether that is the first word of the container since registering.
+  /// Notes that the manager has mentioned the container. Returns true the first time after a registration.
   bool mentioned(const ContainerId& container) { return unmentioned_.erase(container) > 0; }
 
   /// Takes the grants and the headroom. Returns the containers that the manager has turned out not to know.
@@ -47,14 +47,16 @@ class Session {
   void unregistered();
   void withheld();
 
-  /// The application is over here. Returns whether it may get a new one, as it can just after a take-over.
+  /// Notes that the YARN application has ended at this site. Returns whether the site may get a new
+  /// application, which is possible just after a take-over.
   bool await_renewal(Ending ending, const std::string& message);
 
-  /// If it awaits a new application, gives it one where the old one `lives_on` elsewhere or is to be
-  /// resubmitted.
+  /// Submits the new application that the site awaits, if the old one `lives_on` at another site or the
+  /// driver asked for a resubmission.
   void renew(bool lives_on);
 
-  /// Nothing more is said to the manager. The driver hears of it, unless `is_expected`.
+  /// Ends the session, so that nothing more is sent to the manager. The driver gets an event, unless
+  /// `is_expected`.
   void end(const std::string& message, bool is_expected = false);
 
   void excuse_absence(Duration away) { unreachable_since_ = after(unreachable_since_, away); }
@@ -83,11 +85,11 @@ class Session {
 
   void hurry() { is_urgent_ = true; }
 
-  /// The containers of a kPoll are left to the caller.
+  /// Returns the next thing to do at this site. The caller fills in the containers of a kPoll.
   Errand take_errand(const Cluster& cluster, float progress);
   std::vector<Offer> take_offers() { return std::exchange(offers_, {}); }
 
-  /// None unless it has changed since the last call, or `all`.
+  /// Returns the site's record for the journal, if it has changed since the last call or `all` is set.
   std::optional<SavedSite> take_changes(bool all);
   void restore(const SavedSite& saved, bool resubmit);
 
@@ -107,14 +109,15 @@ class Session {
   /// What the last attempt to reach the manager ran into, or why the application has ended there.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
-  /// Until then, a node or container that the manager does not mention may still exist.
+  /// When a restarted manager will have heard from all its nodes. Until then, a node or container that it
+  /// does not mention may still exist.
   [[nodiscard]] Time settled_at() const { return settled_at_; }
   [[nodiscard]] bool awaits_roll_call() const { return awaits_roll_call_; }
 
   /// Whether the manager has had the release, and would have answered if it knew the container.
   [[nodiscard]] bool has_had_release(const ContainerId& container) const;
 
-  /// Whether it has owed containers for so long without sending one that it counts as full.
+  /// Whether the site counts as full, because it has owed containers for a long time and granted none.
   [[nodiscard]] bool is_stalled() const { return context_.now < stalled_until_; }
 
   /// What the queue would still give, if the manager has said.
@@ -123,7 +126,7 @@ class Session {
   /// Why the queue has not let the application begin. Empty if it has, or if that is not known.
   [[nodiscard]] const std::string& held_back() const { return held_back_; }
 
-  /// Null if the group asks nothing of this manager.
+  /// The group's requests to this manager, or null if it has none.
   [[nodiscard]] const AskBook* asks_of(GroupId group) const;
 
   [[nodiscard]] bool is_idle() const;
@@ -134,10 +137,10 @@ class Session {
   [[nodiscard]] std::uint64_t version() const { return version_; }
 
  private:
-  /// How we stand with the application at this site.
+  /// The stage that the YARN application at this site has reached.
   enum class Standing : std::uint8_t { kToSubmit, kInherited, kToRegister, kRegistered, kOver };
 
-  /// The call that has had no answer. It goes again unchanged.
+  /// A call that the manager has not answered. It is sent again unchanged.
   struct InFlight {
     Call call;
     std::vector<GroupId> askers;
@@ -215,7 +218,7 @@ class Session {
   Duration pause_{};
 };
 
-/// By site.
+/// The sessions, indexed by site.
 using Sessions = std::vector<Session>;
 
 bool all_have_ended(const Sessions& sessions);

@@ -28,7 +28,7 @@ class Container {
     kEnded,
   };
 
-  /// What its node and its manager should be told.
+  /// What the container's node and its manager should be told.
   struct Orders {
     std::optional<Action::Kind> action;
     bool signal = false;
@@ -57,36 +57,36 @@ class Container {
   /// Asks the process to stop, and kills it after the policy's grace.
   void stop(bool may_hand_over);
 
-  /// As stop(), because its gang has lost another worker. If it turns out to have ended by itself, that
-  /// holds.
+  /// As stop(), because the gang has lost another worker. If the process turns out to have ended by itself,
+  /// its own outcome stands.
   void stop_for_peer();
 
-  /// Drains it beside another worker of its gang, or calls such a drain off.
+  /// Drains the container because another worker of its gang is draining, or calls such a drain off.
   void share(const std::optional<Warning>& warning);
 
-  /// Kills it with no grace.
+  /// Kills the process with no grace.
   void kill();
 
   /// As kill(), because the driver needs nothing more of it.
   void acknowledge();
 
-  /// Returns false if the worker should not be there.
+  /// Notes that the worker has connected to the driver. Returns false if it is no longer wanted.
   bool check_in();
 
   void disconnect();
 
-  /// Drains it now, and kills it at `deadline`.
+  /// Drains the container now, and kills it at `deadline`.
   void drain(Time deadline);
 
-  /// Drains, kills or reprieves it, as its node's timeline says.
+  /// Drains or kills the container, or calls its drain off, as its node's timeline says.
   void follow(const Timeline& timeline);
 
-  /// Takes the time for which the driver was suspended off its limits.
+  /// Extends the container's time limits by the time for which the driver was suspended.
   void excuse_absence(Duration away);
 
   // From its node.
 
-  /// Returns false if the launch is no longer wanted.
+  /// Notes that the launch is about to be sent. Returns false if it is no longer wanted.
   bool send_launch();
 
   void launched();
@@ -95,27 +95,29 @@ class Container {
   /// disowned it.
   bool launch_failed(const std::string& message, bool stale);
 
-  /// Its exit, or none while the process runs.
+  /// Takes the node's answer: the container's exit, or none while the process runs.
   void node_answered(const std::optional<Exit>& exit, bool node_is_leaving);
   void node_is_silent(bool node_is_dead);
 
   // From its manager.
 
-  /// The manager may take it back. It may also change its mind, so nothing is stopped or replaced.
+  /// Notes that the manager may preempt the container. It may also change its mind, so nothing is stopped or
+  /// replaced.
   void warn_of_preemption();
 
   void exited(const Exit& exit, bool node_is_leaving);
 
-  /// A manager has just learned of the container or of us, and so has missed what it was told before.
+  /// Sends the release again, for a manager that has only just learned of the container or of this master.
   void repeat_release() { orders_.release = orders_.release || phase_ >= Phase::kReleasing; }
 
-  /// A manager that we have registered with again has it.
+  /// Notes that the manager still has the container, after a new registration.
   void survived();
 
-  /// The manager does not know it.
+  /// Notes that the manager does not know the container.
   void disowned();
 
-  /// The application is over at its site. `outcome` holds unless it was ending for another reason.
+  /// Ends the container with its site's application. It gets `outcome`, unless it was already ending for
+  /// another reason.
   void abandon(const Outcome& outcome, bool tell_node);
 
   /// As abandon(), when nobody has confirmed that the process is gone.
@@ -126,7 +128,7 @@ class Container {
 
   // What follows.
 
-  /// Why it is ending, the first time that this is asked once that is known.
+  /// Returns why the container is ending, once only, as soon as that is known.
   std::optional<Outcome> take_outcome();
 
   Orders take_orders();
@@ -147,25 +149,25 @@ class Container {
   [[nodiscard]] bool is_reported_as_started() const { return told_.started; }
   [[nodiscard]] bool has_checked_in() const { return ready_since_ != kNever; }
 
-  /// Whether it is ending, or draining for more than a warning.
+  /// Whether the container is ending, or is draining for a firmer reason than a warning of preemption.
   [[nodiscard]] bool is_leaving() const;
 
-  /// Whether it drains or has disconnected.
+  /// Whether the container is draining or has disconnected from the driver.
   [[nodiscard]] bool is_troubled() const { return drain_ || disconnected_at_ != kNever; }
 
   [[nodiscard]] bool has_drain_deadline() const { return drain_ && drain_->deadline != kNever; }
 
-  /// Its own drain, once that is announced.
+  /// The container's own drain, once that has been announced.
   [[nodiscard]] std::optional<Warning> warning() const;
 
-  /// Whether it drains only because a peer does.
+  /// Whether the container drains only because another worker of its gang does.
   [[nodiscard]] bool shares_drain() const { return drain_ && drain_->is_shared; }
 
-  /// Whether it has failed or succeeded in a gang, where that holds only if its peers' ends bear it out. The
-  /// gang then reports its end.
+  /// Whether the container has ended in a gang, where its outcome depends on how the other workers end. The
+  /// gang reports the end once it knows.
   [[nodiscard]] bool awaits_gang() const;
 
-  /// When it will have stayed up for the policy's stable_after.
+  /// When the container will have stayed up for the policy's stable_after.
   [[nodiscard]] Time stable_at() const { return after(ready_since_, policy_.stable_after); }
 
   [[nodiscard]] Time next_deadline() const;
@@ -173,7 +175,7 @@ class Container {
  private:
   enum class Process : std::uint8_t { kNone, kPossible, kStarted };
 
-  /// What came of the last time that its node was asked to end it.
+  /// What the node answered when it was last asked to end the container.
   enum class Answer : std::uint8_t { kNone, kRunning, kSilence };
 
   struct Drain {

@@ -47,10 +47,10 @@ class Failures {
 
   FailureId add(TrackRecord& record, Failure failure);
 
-  /// Returns whether it still counted.
+  /// Stops counting the failure. Returns whether it was still counted.
   bool remove(FailureId failure) { return counted_.erase(failure) > 0; }
 
-  /// The group's last words, if the worker's newest failure is one too many.
+  /// The message that the group fails with, if the worker's newest failure is one too many.
   [[nodiscard]] std::optional<std::string> why_too_many(const TrackRecord& record, FailureId newest) const;
 
   /// Whether the worker has no attempt left, in a job that goes on without it.

@@ -28,10 +28,10 @@ class Gang {
 
   Gang(const Context& context, const Policy& policy, GroupId group);
 
-  /// It holds `times` more unlaunched containers.
+  /// Notes that the gang holds `times` more containers that have not been launched.
   void hold(std::int32_t times);
 
-  /// It is giving them back. Returns when it may ask again.
+  /// Notes that the gang is giving back the containers that it holds. Returns when it may ask again.
   Time back_off();
 
   /// Begins a run of these containers, in the order of their ranks.
@@ -46,16 +46,17 @@ class Gang {
   /// Whether a container that has changed may call for its peers to be stopped, warned or reprieved.
   [[nodiscard]] bool bears_on_peers(const Container& container) const;
 
-  /// All of the run have been told to stop.
+  /// Notes that all workers of the run have been told to stop.
   void note_stop() { is_stopping_ = true; }
 
-  /// All of the run now share this container's warning, or none.
+  /// Notes that all workers of the run now share this container's warning. Null means that there is no
+  /// warning.
   void note_warning(const Container* soonest);
 
-  /// Ends must be noted in the order in which they were heard of.
+  /// Notes a worker's end. Call it in the order in which the ends were reported.
   void note_end(const Container& container);
 
-  /// Once every container of the run has ended: the end that caused the others, if any did.
+  /// Returns the end that caused the others, if any did. Call it once every container of the run has ended.
   std::optional<End> conclude(bool all_succeeded);
 
   /// Tells the driver of the ends that had to wait for conclude().
@@ -68,10 +69,10 @@ class Gang {
   [[nodiscard]] bool is_under_way() const { return is_under_way_; }
   [[nodiscard]] bool is_stopping() const { return is_stopping_; }
 
-  /// Whether a worker of the present run is or was there.
+  /// Whether a worker of the present run is or was on the node.
   [[nodiscard]] bool runs_on(NodeId node) const { return nodes_.contains(node); }
 
-  /// When what it holds is given back, unless it is whole by then.
+  /// When the gang gives back the containers that it holds, unless it has them all by then.
   [[nodiscard]] Time gathers_until() const { return gathers_until_; }
   [[nodiscard]] Time pauses_until() const { return pauses_until_; }
 

@@ -31,7 +31,7 @@ struct Worker {
   WorkerState state = WorkerState::kPending;
   Time wake_at = kNever;
 
-  /// Where it is to run: a held container comes after the present one.
+  /// The container for the worker's next attempt if it holds one, and otherwise its present one.
   [[nodiscard]] const Container* newest() const { return held ? held.get() : container.get(); }
 };
 
@@ -52,7 +52,7 @@ class Group {
   /// Asks the worker's process to stop. A service's worker leaves, even if it has none.
   void dismiss(WorkerIndex index);
 
-  /// A service's worker stops counting toward the target, and leaves a vacancy.
+  /// Stops counting a service's worker toward the target, which leaves a vacancy.
   void retire(WorkerIndex index);
 
   /// Ends the group for good. `last` is the failure that was one too many.
@@ -61,7 +61,7 @@ class Group {
   /// Ends the group for good, and tells the driver nothing but its workers' ends.
   void cancel();
 
-  /// The application is closing, so no worker starts any more.
+  /// Notes that the application is closing, so that no more workers start.
   void close();
 
   void touch(WorkerIndex index) { touched_.push_back(index); }
@@ -81,21 +81,21 @@ class Group {
   /// anyone.
   std::vector<std::pair<WorkerIndex, WorkerIndex>> fill_vacancies();
 
-  /// A retired worker counts again.
+  /// Counts a retired worker toward the target again.
   void reinstate(WorkerIndex index);
 
   Container& hold(WorkerIndex index, Attempt attempt, NodeId node);
 
-  /// The held container becomes the present one.
+  /// Launches the worker's held container, which becomes its present one.
   void launch(WorkerIndex index, std::optional<std::int32_t> port, std::optional<std::int32_t> rank = {});
 
   /// Launches a whole gang, whose workers are given in the order of their ranks. `port` is for the first.
   void launch_together(std::span<const WorkerIndex> ranked, std::int32_t port);
 
-  /// A gang gives back the containers that it holds, and pauses.
+  /// Gives back the containers that a gang holds, and starts its pause.
   void disperse();
 
-  /// Throws if it is none.
+  /// Throws if the group is not a gang.
   Gang& change_gang() { return gang_.value(); }
 
   /// Forgets a container that has ended. A job's worker then has succeeded, or tries again.
@@ -113,7 +113,8 @@ class Group {
 
   // Recovery.
 
-  /// `all` its records, or those that have changed since the last call. Returns whether there are any.
+  /// Fills `saved` with `all` the group's records, or those that have changed since the last call. Returns
+  /// whether there are any.
   bool take_changes(bool all, SavedGroup& saved);
 
   /// Replaces the workers, which must have no containers, by all that were saved. adopt() gives them theirs.
@@ -130,7 +131,7 @@ class Group {
   [[nodiscard]] bool has_had(WorkerIndex index) const { return index < next_index_; }
   [[nodiscard]] bool has_had_containers() const { return has_had_containers_; }
 
-  /// Those that have yet to succeed or go. In a gang, a success holds only once all have had one.
+  /// The workers that have yet to succeed or leave. In a gang, a worker has succeeded only once all have.
   [[nodiscard]] const std::map<WorkerIndex, Worker>& workers() const { return workers_; }
   [[nodiscard]] const Worker* find(WorkerIndex index) const;
   [[nodiscard]] const std::map<WorkerIndex, Attempt>& succeeded() const { return succeeded_; }
@@ -145,7 +146,7 @@ class Group {
   /// The members that have a container, or have succeeded.
   [[nodiscard]] std::int32_t placed() const;
 
-  /// Whether it should be given a container now.
+  /// Whether the worker should be given a container now.
   [[nodiscard]] bool wants_container(const Worker& worker) const;
 
   [[nodiscard]] std::int32_t count(WorkerState state) const {
@@ -159,12 +160,12 @@ class Group {
     return !touched_.empty() || shortfall() != 0 || has_run_out() || is_whole();
   }
 
-  /// Whether it has no worker that anything could still happen to.
+  /// Whether the group has no worker left to start, watch or stop.
   [[nodiscard]] bool is_idle() const {
     return std::ssize(workers_) == count(WorkerState::kFailed) && !is_touched();
   }
 
-  /// Whether it is a gang that holds a container for every worker.
+  /// Whether the group is a gang that holds a container for every worker.
   [[nodiscard]] bool is_whole() const { return gang_ && gang_->held() == target_; }
 
   [[nodiscard]] Time next_deadline() const {

@@ -25,26 +25,26 @@ class Groups {
   [[nodiscard]] const Group& at(GroupId group) const;
   Group& change(GroupId group);
 
-  /// As Group's, and without making the group active.
+  /// Calls Group::take_changes, without making the group active.
   bool take_changes(GroupId group, bool all, SavedGroup& saved) {
     return groups_[group].take_changes(all, saved);
   }
 
-  /// Null if there is none such.
+  /// Returns the container for a change, or null if there is no such container.
   Container* change(SiteId site, const ContainerId& container);
   Container* change_present(GroupId group, WorkerIndex index);
 
   std::vector<Container*> change_in(SiteId site);
   std::vector<Container*> change_on(NodeId node);
 
-  /// As Group's of the same names, and keeping the indexes.
+  /// These call Group's methods of the same names, and keep the indexes by id and by node up to date.
   Container& hold(Attempt attempt, NodeId node);
   void drop(const Container& container);
 
   /// A port that none of our containers on the node has. Only the node can tell whether it is free.
   std::int32_t pick_port(NodeId node);
 
-  /// Steps pass over the idle groups, until they are changed again.
+  /// Makes later steps skip the idle groups, until those are changed again.
   void set_idle_aside();
   [[nodiscard]] const std::set<GroupId>& active() const { return active_; }
 
@@ -69,7 +69,7 @@ class Groups {
   std::set<std::string> names_;
   std::set<GroupId> active_;
   std::set<GroupId> set_aside_unsaved_;
-  std::vector<std::map<ContainerId, Container*>> containers_;  // By site.
+  std::vector<std::map<ContainerId, Container*>> containers_;  // The sessions, indexed by site.
   std::multimap<NodeId, Container*> containers_on_;
   std::uint64_t ports_given_;      // From a random start, so that applications seldom collide.
   std::int64_t idle_workers_ = 0;  // Of the jobs that have been set aside.
