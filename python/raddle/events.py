@@ -39,7 +39,7 @@ class WorkerEvent(Event):
 
 @dataclass(frozen=True)
 class WorkerStarted(WorkerEvent):
-    """Its process has been launched."""
+    """A worker's process has been launched."""
 
     def __str__(self) -> str:
         return f"{self._subject()} started"
@@ -47,7 +47,7 @@ class WorkerStarted(WorkerEvent):
 
 @dataclass(frozen=True)
 class WorkerReady(WorkerEvent):
-    """It can be given work: it has started and, if its group checks in, has checked in."""
+    """A worker can be given work: it has started and, if its group checks in, has checked in."""
 
     def __str__(self) -> str:
         return f"{self._subject()} is ready"
@@ -55,7 +55,7 @@ class WorkerReady(WorkerEvent):
 
 @dataclass(frozen=True)
 class WorkerDraining(WorkerEvent):
-    """It should take no new work, and move what it holds. It is sent again if the deadline comes nearer.
+    """A worker should take no new work, and move what it holds. The event comes again if the deadline moves nearer.
 
     Attributes:
         reason: Why.
@@ -87,7 +87,7 @@ class WorkerDraining(WorkerEvent):
 
 @dataclass(frozen=True)
 class WorkerResumed(WorkerEvent):
-    """Its drain has been called off."""
+    """A worker's drain has been called off."""
 
     def __str__(self) -> str:
         return f"{self._subject()} is no longer draining"
@@ -95,7 +95,7 @@ class WorkerResumed(WorkerEvent):
 
 @dataclass(frozen=True)
 class WorkerEnded(WorkerEvent):
-    """Its attempt is over."""
+    """A worker's attempt is over."""
 
     outcome: Outcome
 
@@ -131,7 +131,7 @@ class GroupCancelled(GroupFailed):
 
 @dataclass(frozen=True)
 class GroupBlocked(Event):
-    """Its missing workers cannot come until the cluster or its exclusions change."""
+    """A group's missing workers cannot come until the cluster or its exclusions change."""
 
     group: str
     message: str

@@ -125,7 +125,7 @@ def viewer_list(viewers: Iterable[str]) -> list[str]:
 
 
 def has_tokens(url: str) -> bool:
-    """Whether it names a kind of file system that workers can be given a token for."""
+    """Whether the URL names a kind of file system that workers can be given a token for."""
     return url.lower().startswith(("hdfs://", "viewfs://"))
 
 
@@ -164,7 +164,7 @@ class Manager(Protocol):
 
     @property
     def application_id(self) -> str | None:
-        """None until the manager has given one."""
+        """The application's id, or None until the manager has given one."""
 
     def register(self) -> Registration:
         """Submit the application or attach to it, if that is still to do, and register as its master."""
@@ -176,10 +176,10 @@ class Manager(Protocol):
         """The most that the application may hold. It can be slow, and raises if that cannot be found out."""
 
     def allocate(self, call: Call) -> Reply:
-        """One heartbeat. After UnreachableError, the same `call` object is passed again."""
+        """Send one heartbeat. After UnreachableError, the same `call` object is passed again."""
 
     def keep_alive(self) -> None:
-        """In place of `allocate`: keep the application, and leave the last reply's exits for a later driver."""
+        """Keep the application alive in place of `allocate`, leaving the last reply's exits for a later driver."""
 
     def poll_exits(self, containers: Sequence[str]) -> list[Exit]:
         """Ask the nodes which of these have ended, while the manager is unreachable. Skips silent nodes."""

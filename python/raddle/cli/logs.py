@@ -100,7 +100,7 @@ def _print_logs(client: Client, selection: Selection, *, as_json: bool) -> list[
 
 
 def _print_events(client: Client, application_id: str) -> list[ContainerLog]:
-    """Those of each of the driver's attempts in turn."""
+    """Print the events of each of the driver's attempts in turn."""
     downloads, unread = Scratch(), []
     try:
         for log in download_logs(

@@ -69,7 +69,7 @@ class WorkerLaunch:
         check_environment(self._env)
 
     def service_arguments(self, scheduler: str) -> dict[str, Any]:
-        """For `Application.add_service`. The credentials travel only as private files."""
+        """The arguments for `Application.add_service`. The credentials travel only as private files."""
         files = {
             "worker.py": Path(worker.__file__).read_bytes(),
             "settings.json": json.dumps(self._settings | {"scheduler": scheduler}),

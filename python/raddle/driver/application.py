@@ -164,46 +164,46 @@ class Application:
 
     @property
     def name(self) -> str:
-        """What the cluster lists it as."""
+        """The name that the cluster lists the application under."""
         return self._runner.context.submission.name
 
     @property
     def policy(self) -> Policy:
-        """Its settings."""
+        """The application's settings."""
         return self._runner.context.policy
 
     @property
     def id(self) -> str:
-        """The cluster's id for it; in a federation, the first to be given. It waits until there is one."""
+        """The cluster's id for the application; in a federation, the first given. Reading it waits for one."""
         return next(iter(self.ids.values()))
 
     @property
     def ids(self) -> dict[str, str]:
-        """Its id in each cluster that has given one, by the cluster's name in the federation."""
+        """The application's id in each cluster that has given one, by the cluster's name in the federation."""
         if self._runner.error is None or not self._runner.application_ids():
             self.wait_registered()
         return self._runner.application_ids()
 
     @property
     def now(self) -> timedelta:
-        """The time on its clock, which is virtual in a simulation."""
+        """The time on the application's clock, which is virtual in a simulation."""
         return self._runner.now()
 
     @property
     def groups(self) -> Mapping[str, Group]:
-        """Its jobs and services, by name, but for those that were cancelled."""
+        """The application's jobs and services, by name. Cancelled ones are left out."""
         with self._runner.lock:
             return MappingProxyType({group.name: group for group in self._groups if not group._is_cancelled})
 
     @property
     def history(self) -> list[Event]:
-        """Its last 10,000 events."""
+        """The application's last 10,000 events."""
         with self._runner.lock:
             return list(self._subscribers.history)
 
     @property
     def closed(self) -> bool:
-        """Whether it is over for this driver: closed, detached, or ended by the cluster."""
+        """Whether the application is over for this driver: closed, detached, or ended by the cluster."""
         return self._runner.error is not None
 
     def add_job(
@@ -385,7 +385,9 @@ class Application:
         if not callable(callback) or (isinstance(callback, type) and issubclass(callback, Event)):
             raise InputError(f"on_event takes a function and then kinds of event, got {callback!r:.80} first")
         if inspect.iscoroutinefunction(callback):
-            raise InputError("nothing would await this callback; use `async for event in app.events(...)`")
+            raise InputError(
+                "on_event cannot await an async callback; use `async for event in app.events(...)`"
+            )
         with self._runner.lock:
             mailbox = self._subscribers.add(callback, _checked_kinds(kinds))
 

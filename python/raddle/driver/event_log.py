@@ -67,7 +67,11 @@ class EventLog(Tabular, Sequence[Event]):
             except (ValueError, TypeError, OverflowError, RecursionError) as error:
                 is_json = not isinstance(error, json.JSONDecodeError)
                 if not is_json and line.startswith('{"event"') and not line.endswith("}\n"):
-                    logger.warning("%s, line %d: left out, as its driver did not finish it", origin, number)
+                    logger.warning(
+                        "%s, line %d: this line is left out, because its driver stopped in the middle of writing it",
+                        origin,
+                        number,
+                    )
                     continue
                 why = error if is_json else "it is not one JSON object"
                 raise InputError(f"{origin}, line {number}: {why}") from None

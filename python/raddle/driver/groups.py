@@ -74,7 +74,7 @@ class Group(Live):
 
     @property
     def name(self) -> str:
-        """Also its workers' tag in constraints."""
+        """The group's name, which is also its workers' tag in constraints."""
         return self._definition.name
 
     @property
@@ -84,16 +84,16 @@ class Group(Live):
 
     @property
     def where(self) -> Constraint:
-        """Where its workers may go."""
+        """The constraint on where the group's workers may go."""
         return self._definition.where
 
     def status(self) -> Status:
-        """Its workers by state, and its failures."""
+        """Counts of the group's workers by state, and of its failures."""
         with self._runner.lock:
             return Status._from_core(self._runner.allocator.status(self._number))
 
     def workers(self) -> list[Worker]:
-        """Its present workers, by index. A service's are dropped when they end."""
+        """The group's present workers, in order of index. A service drops a worker once it has ended."""
         with self._runner.lock:
             return list(map(self._worker, self._runner.allocator.workers(self._number)))
 
@@ -293,7 +293,7 @@ class Group(Live):
         return list(workers) if isinstance(workers, Iterable) and not isinstance(workers, str) else [workers]
 
     def _indexes(self, workers: list[str | Worker]) -> list[int]:
-        """With the lock held, leaving out attempts that are over."""
+        """The workers' indexes, leaving out attempts that are over. Call it with the lock held."""
         return [self._index(worker) for worker in workers if not self._is_past(worker)]
 
     def _is_past(self, worker: str | Worker) -> bool:

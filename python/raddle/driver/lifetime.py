@@ -50,7 +50,7 @@ def watch(application: Endable) -> None:
 
 
 def forget(application: Endable) -> None:
-    """It has ended."""
+    """Stop watching an application that has ended."""
     _open.pop(application, None)
     if not _open:
         _swap_handlers(_on_signal, signal.SIG_DFL)

@@ -17,7 +17,7 @@ logger = logging.getLogger("raddle")
 
 
 class Recorder:
-    """One file. A slow disk holds up no heartbeat, and a driver that is killed loses only what was on its way.
+    """Writes events to a file from its own thread, so a slow disk delays no heartbeat and a kill loses few.
 
     Attributes:
         mailbox: Does the writing. Join it after `close`.

@@ -17,7 +17,7 @@ GANG_VARIABLES = (
 
 
 def rendezvous_variables(action: core.Action, *, on_this_machine: bool) -> dict[str, str]:
-    """Those of one launch. The names of local nodes are made up, so there every peer is at loopback."""
+    """The variables by which a gang's worker finds its peers. Local nodes' names are made up, so those get loopback."""
     attempt, gang = action.attempt, action.rendezvous
     if gang is None:
         return {} if attempt.port is None else {PORT_VARIABLE: str(attempt.port)}

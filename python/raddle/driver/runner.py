@@ -210,11 +210,11 @@ class Runner(ABC):
 
     @abstractmethod
     async def wait_async(self, done: Callable[[], bool], timeout: timedelta | None) -> bool:
-        """The same, without blocking the event loop."""
+        """As `wait`, without blocking the event loop."""
 
     @abstractmethod
     def application_ids(self) -> dict[str, str]:
-        """By site, for those that have given one. The first is the application's own."""
+        """The id that each site has given, if it has. The first is the application's own."""
 
     @abstractmethod
     def ui_settings(self) -> Mapping[str, str]:

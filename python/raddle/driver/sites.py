@@ -40,7 +40,7 @@ class SiteSpec:
 
 
 def sites_of(on: OneSite | Federation) -> dict[str, SiteSpec]:
-    """By name, which is empty outside a federation."""
+    """The sites that `on` names, by name. Outside a federation, the one site's name is empty."""
     if isinstance(on, Federation):
         return {name: site_at(site, on.weights[name]) for name, site in on.members.items()}
     return {"": site_at(on, 1)}

@@ -77,11 +77,11 @@ class Configuration:
         return cls(values, " and ".join(map(str, folders)), folders)
 
     def with_defaults(self, defaults: Mapping[str, str]) -> Self:
-        """The same, with values for what is not set. Other settings can refer to them."""
+        """A copy with these values for what is not set. Other settings can refer to them."""
         return type(self)({**defaults, **self._values}, self.origin, self._folders)
 
     def with_server_file(self, file: str) -> Self:
-        """The same, under a file that only a server needs. Sites often keep those from their users."""
+        """A copy laid over a file that only a server needs. Sites often keep such files from their users."""
         try:
             return self.read(self._folders, [file]).with_defaults(self._values)
         except InputError as error:

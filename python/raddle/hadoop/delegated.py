@@ -13,7 +13,7 @@ TOKEN_FILE = "HADOOP_TOKEN_FILE_LOCATION"
 
 
 def held_tokens() -> list[Token]:
-    """Those of this container."""
+    """The delegation tokens that YARN has given this container."""
     try:
         return decode_tokens(Path(os.environ[TOKEN_FILE]).read_bytes())
     except (KeyError, OSError, ValueError):
@@ -21,7 +21,7 @@ def held_tokens() -> list[Token]:
 
 
 def identity(configuration: Configuration, principal_key: str) -> Identity:
-    """For the ResourceManager, its token. A NameNode's client picks its own, and is otherwise refused."""
+    """The token to log in to the ResourceManager with. A NameNode's client must pick its own, or is refused."""
     if principal_key.startswith("yarn."):
         for token in held_tokens():
             if token.kind == "RM_DELEGATION_TOKEN":

@@ -58,7 +58,7 @@ def user_principal() -> str:
 
 
 def default_realm() -> str:
-    """That of krb5.conf; empty if it names none."""
+    """The default realm of krb5.conf, or an empty string if it names none."""
     return _realm_of(gssapi.Name("any", gssapi.NameType.kerberos_principal))
 
 

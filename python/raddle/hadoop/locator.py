@@ -34,7 +34,7 @@ def folders_of(on: Locator) -> list[Path]:
 
 
 def exported_folders() -> list[Path]:
-    """Those that HADOOP_CONF_DIR and YARN_CONF_DIR name."""
+    """The folders that HADOOP_CONF_DIR and YARN_CONF_DIR name."""
     folders = []
     for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR"):
         if value := os.environ.get(name):

@@ -58,12 +58,12 @@ def _client_file(configuration: Configuration) -> str:
 
 
 def _client_settings(configuration: Configuration) -> Configuration:
-    """As in Hadoop, the site files may have them too."""
+    """The client's TLS settings. As in Hadoop, the site files may have them too."""
     return configuration.with_server_file(_client_file(configuration))
 
 
 def _certificates(store: bytes, password: str) -> bytes | str:
-    """As DER or PEM. Java too tells JKS from PKCS12 by the content, whatever the configured type."""
+    """The store's certificates, as DER or PEM. Like Java, this tells JKS from PKCS12 by the content alone."""
     if b"-----BEGIN CERTIFICATE-----" in store and not store.startswith(_JKS_MAGICS):
         return store.decode("ascii", "ignore")
     found = _from_jks(store, password) if store.startswith(_JKS_MAGICS) else _from_pkcs12(store, password)

@@ -95,7 +95,7 @@ def _client(file_system: FileSystem, configuration: Configuration) -> hdfs_nativ
 
 
 def _arguments(file_system: FileSystem, configuration: Configuration) -> dict[str, Any]:
-    """It is given the settings as we read them, and reads no site file of its own."""
+    """The arguments for hdfs-native's client, which gets our reading of the settings and reads no site file."""
     settings = client_settings(configuration)
     if service := file_system.name_service:
         addresses = {f"nn{index}": str(address) for index, address in enumerate(file_system.addresses)}

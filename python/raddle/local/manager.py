@@ -198,7 +198,7 @@ class LocalManager:
             return self._core.quotas()
 
     def allocate(self, call: Call) -> Reply:
-        """One heartbeat. What it makes possible is granted at once, and wakes the driver for the next."""
+        """Take one heartbeat. Whatever it makes possible is granted at once, and the driver is woken to fetch that."""
         with self._changing():
             try:
                 return self._core.allocate(call)

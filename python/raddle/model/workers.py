@@ -209,7 +209,7 @@ class Locality:
         return cls(blocks, reach.node_local, reach.rack_local, unmatched, *in_bytes)
 
     def _figures(self) -> dict[str, int | None]:
-        """By the names that they have in JSON."""
+        """The figures, by the names that they have in JSON."""
         near = (self.node_local_bytes or 0) + (self.rack_local_bytes or 0)
         return {
             "blocks": self.blocks,

@@ -43,7 +43,7 @@ class ProductionDeployment(Deployment):
 
     @property
     def principals(self) -> list[str]:
-        """Those of the daemons."""
+        """The daemons' Kerberos principals."""
         services = {MANAGER: ["rm"], NAME_NODE: ["nn"]} | {node.host: ["nm", "dn"] for node in self.nodes}
         return [f"{service}/{host}" for host, own in services.items() for service in (*own, "HTTP")]
 

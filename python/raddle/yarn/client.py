@@ -71,7 +71,7 @@ class ApplicationStatus:
 
     @property
     def ended(self) -> bool:
-        """Whether it is over, however it went."""
+        """Whether the application is over, with any result."""
         return self.state in _ENDED
 
     @classmethod
@@ -224,7 +224,7 @@ class Client:
         return list(reply.node_reports)
 
     def delegation_token(self, renewer: str) -> Token:
-        """One with which a process that has no ticket can make these calls as this user."""
+        """A delegation token, with which a process that has no ticket can make these calls as this user."""
         reply = self._rpc.call("getDelegationToken", pb.GetDelegationTokenRequest(renewer=renewer))
         # By this the manager knows the token for its own, when it comes to renew it.
         service = ",".join(map(str, self.settings.client_addresses))
@@ -274,5 +274,5 @@ def is_under_way(attempt: Message) -> bool:
 
 
 def _has_attempt(report: Message) -> bool:
-    """Until it has, the manager gives the number -1."""
+    """Whether the application has an attempt yet. Until then, the manager gives the attempt's number as -1."""
     return bool(report.current_application_attempt_id.attempt_id > 0)

@@ -119,12 +119,12 @@ class TokenKeeper:
 
     @property
     def submitted(self) -> list[Token]:
-        """As they were given."""
+        """The tokens that were submitted, as they were given."""
         return [token for held in self._submitted for token in held.names]
 
     @property
     def to_submit(self) -> list[Token]:
-        """Those under Hadoop's names alone, so that the manager renews each once."""
+        """The tokens under Hadoop's names alone, so that the manager renews each once."""
         return [held.names[0] for held in self._submitted]
 
     @property

@@ -123,7 +123,7 @@ class Follower:
         list(self._tails.collect(wait=True))
 
     def _take_the_rest(self, first: Survey) -> list[ContainerLog]:
-        """From the aggregated logs: the ends that the nodes no longer had, and containers that we never met."""
+        """Read from the aggregated logs what the nodes no longer had, and the containers that we never saw."""
         found, unfinished = (
             first,
             {name for name, (tail, _, _) in self._followed.items() if not tail.is_whole},

@@ -28,7 +28,7 @@ def new_key() -> str:
 
 
 def stand_in_process(key: str) -> LaunchSpec:
-    """With -p, no variable of the node's can steer bash."""
+    """The stand-in's process. Bash runs with -p, so that no variable of the node's can steer it."""
     passphrase, signer = _parts(key)
     pem = signer.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

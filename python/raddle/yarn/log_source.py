@@ -111,7 +111,7 @@ class LogSource:
     def _from_elsewhere(
         self, failure: ClusterError, node: str, container: str, name: str, tail: int | None, start: int
     ) -> Iterator[bytes]:
-        """From the aggregated files, or else from the log server to which the node has pointed."""
+        """Read the log from the aggregated files, or else from the log server to which the node has pointed."""
         reasons = [str(failure)]
         if self.aggregates:
             try:
@@ -215,7 +215,7 @@ def _length_of_log(reply: BinaryIO) -> int | None:
 
 
 def _begun(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """The same pieces. A failure to get the first is raised here, while another source can still be tried."""
+    """Fetch the first piece now, so that a failure is raised while another source can still be tried."""
     first = list(islice(pieces, 1))
     return chain(first, pieces)
 

@@ -59,7 +59,7 @@ class YarnManager:
 
     @property
     def application_id(self) -> str | None:
-        """None until the manager has accepted the application."""
+        """The application's id, or None until the manager has accepted it."""
         return self._master.application_id if self._master else None
 
     @property
@@ -92,13 +92,13 @@ class YarnManager:
         return [node._to_core() for node in self._launched().list_nodes()]
 
     def quotas(self) -> list[Quota]:
-        """Those of the queue that the application has landed in, and of its user there."""
+        """The limits of the queue that the application has landed in, and of its user there."""
         with contextlib.closing(Client(self._settings)) as client:
             queue = client.status(self.application_id or "").queue
         return read_quotas(self._settings, queue, self._rules)
 
     def allocate(self, call: Call) -> Reply:
-        """One heartbeat."""
+        """Send one heartbeat."""
         return self._up_to_date().allocate(call)
 
     def keep_alive(self) -> None:

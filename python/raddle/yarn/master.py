@@ -175,7 +175,7 @@ class Master:
             return Registration(site, survivors, timedelta(seconds=settling))
 
     def allocate(self, call: Call) -> Reply:
-        """One heartbeat. If it raises UnreachableError, the call is repeated before, or as, the next one."""
+        """Send one heartbeat. If that raises UnreachableError, the call is repeated before, or as, the next one."""
         with self._heartbeat, self._noticing_the_end():
             if self._largest is None:
                 raise NotRegisteredError("the master has not registered yet")
@@ -370,7 +370,9 @@ class Master:
             if not self._had_ticket:
                 raise
             if not self._lacks_ticket:
-                logger.warning("%s runs on, but with an ageing list of nodes: %s", self._id, error)
+                logger.warning(
+                    "%s keeps running, but its list of nodes cannot be refreshed: %s", self._id, error
+                )
             self._lacks_ticket = True
         else:
             self._had_ticket, self._lacks_ticket = True, False

@@ -184,6 +184,6 @@ def label_for_master(reports: Iterable[Message], queue: Message) -> str:
 
 
 def _usable_labels(queue: Message) -> list[str] | None:
-    """None is for all."""
+    """The labels that the queue may use, or None if it may use all."""
     labels = sorted(queue.accessible_node_labels)
     return labels if queue.ByteSize() and "*" not in labels else None

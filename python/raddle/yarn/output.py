@@ -281,7 +281,7 @@ class _Places:
             )
 
     def _read_roles(self, containers: Iterable[str]) -> None:
-        """For those whose node has just given up its logs, and the roster with them."""
+        """Read the roles of containers whose node has just given up its logs, and the roster with them."""
 
         def read(container: str) -> None:
             self.roles[container] = roster.read_role(self._source, self._nodes[container], container)

@@ -63,7 +63,7 @@ def read_roster(source: LogSource, node: str, application_id: str) -> dict[str, 
 
 
 def read_role(source: LogSource, node: str, container: str) -> Role:
-    """From the container's own logs, wherever they are."""
+    """Read a container's role from its own logs, wherever they are."""
     try:
         text = b"".join(source.stream(node, container, FILE, _LONGEST))
     except NoLogError:

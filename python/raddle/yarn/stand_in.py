@@ -40,7 +40,7 @@ _QUIET_SECONDS = 10.0  # For how long we wait for room before we say so.
 
 
 class StandInMaster(Master):
-    """When its stand-in is lost, YARN starts another and keeps the workers, and we register again."""
+    """A master behind a stand-in. If that is lost, YARN starts another and keeps the workers, and we register again."""
 
     def __init__(self, spec: MasterSpec) -> None:
         super().__init__(spec)
@@ -160,7 +160,7 @@ class StandInMaster(Master):
         return next((each for each in held if each.container_id == attempt.am_container_id), None)
 
     def _collect_token(self, stand_in: Message, owner: str) -> Token | None:
-        """None if it ends before it has handed its token over. `owner` is our name, as the manager has it."""
+        """The stand-in's token, or None if it ends before handing that over. `owner` is the manager's name for us."""
         name, node = container_text(stand_in.container_id), stand_in.node_http_address
         deadline, problem = time.monotonic() + CALL_SECONDS, "it wrote nothing"
         logs, pauses, has_warned = LogSource(self.settings, owner), polls(math.inf, name), False

@@ -126,7 +126,7 @@ def read_overview(client: Client, application_id: str) -> Overview:
 
 
 def _drivers_word(client: Client, master: Message | None, notes: list[str]) -> list[GroupReport] | None:
-    """None if the driver is outside the cluster, or its node does not answer."""
+    """What the driver reports of its groups. None if it is outside the cluster, or its node does not answer."""
     if master is None:
         return None
     source, node, container = (
@@ -210,7 +210,7 @@ def _reasons(
 
 
 def _limits(client: Client, status: ApplicationStatus, labels: set[str]) -> Iterator[Limit]:
-    """Those of the partitions that are asked for or in use, but for a user's that is above the queue's."""
+    """The limits in the partitions that are asked for or in use. A user's limit above the queue's is left out."""
     rules = site_rules(
         client.settings.configuration, pb.Resource(), client.queue_info(status.queue), (), None
     )

@@ -59,7 +59,7 @@ def _write(layer: Layer, digest: str, sink: "_Sink", scratch: Path, check: Calla
 
 
 def _bytecode(folder: str) -> list[Path]:
-    """It spares each node the compiling. It is no part of the digest, as Python checks it against its source."""
+    """The folder's bytecode, so that nodes need not compile. Python checks it, so the digest leaves it out."""
     return [path for path in Path(folder).glob("__pycache__/*.pyc") if ".opt-" not in path.name]
 
 

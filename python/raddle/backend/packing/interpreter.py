@@ -85,7 +85,7 @@ class Interpreter:
         return str(path.relative_to(self.base))
 
     def _shared_libraries(self) -> dict[str, str]:
-        """By name, where the loader finds all that the program and its compiled modules need. As ldd, in one go."""
+        """The path of each shared library that the program and its compiled modules need, by name, as ldd finds it."""
         modules = " ".join(f"./{path.name}" for path in sorted(self.extensions.glob("*.so")))
         env = os.environ | {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": modules}
         folder = self.extensions.resolve() if modules else None

@@ -132,7 +132,7 @@ class Layer:
         return True
 
     def _stays_a_link(self, target: str, source: str) -> bool:
-        """Whether it leads to the same thing once the layer has been moved."""
+        """Whether the link leads to the same thing once the layer has been moved."""
         leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(target), Path(source).readlink()))
         if "" not in self.trees or leads_to.startswith(("/", "../")) or leads_to in self.omitted:
             return False
@@ -140,7 +140,7 @@ class Layer:
 
 
 def is_environment(folder: Path) -> bool:
-    """Whether it is a venv or a conda environment."""
+    """Whether the folder is a venv or a conda environment."""
     return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
 
 

@@ -36,7 +36,7 @@ class Outside:
 
     @property
     def layers(self) -> list[Layer]:
-        """Those found so far."""
+        """The layers that have been found so far."""
         return list(self._layers.values())
 
     def follow(self, site: Path, layer: Layer, target: str, further: Sequence[Path] = ()) -> None:
@@ -147,7 +147,7 @@ class _MovePaths(ast.NodeTransformer):
 
 
 def _asks_to_rebuild(node: ast.AST) -> bool:
-    """Whether it is scikit-build-core's call with a build folder and then True."""
+    """Whether the node is scikit-build-core's call that turns rebuilding on: a build folder, and then True."""
     values = [getattr(each, "value", None) for each in node.args] if isinstance(node, ast.Call) else []
     return any(flag is True and _is_build_folder(folder) for folder, flag in pairwise(values))
 

@@ -30,7 +30,7 @@ def discard_outputs(application_id: str) -> None:
 
 
 def discard_submitted_outputs(configuration: Configuration, on: Locator, staging_folder: str) -> None:
-    """The same for a submitted driver, which cannot tell a kill from the loss of one attempt."""
+    """As `discard_outputs`, for a submitted driver, which cannot tell a kill from the loss of one attempt."""
     try:
         from raddle.driver.recovery.hdfs_journal import HdfsJournal
 

@@ -36,14 +36,14 @@ class HdfsStore:
         self._name_node = NameNode(file_system, configuration, patient=True)
 
     def entries(self, folder: str) -> dict[str, bool] | None:
-        """In order of name."""
+        """The folder's entries, in order of name."""
         with suppress(FileNotFoundError):
             found = self._call(lambda node: list(node.list(folder, locations=False)))
             return {entry.path.decode(): entry.file_type == hdfs.FileType.IS_DIR for entry in found}
         return None
 
     def make_folder(self, path: str, *, parents: bool) -> None:
-        """With the site's umask."""
+        """Make the folder, under the site's umask."""
         self._call(lambda node: node.make_folder(path, self._mode, parents=parents))
 
     def write(self, path: str, pieces: Iterable[bytes] | None = None) -> None:
@@ -65,16 +65,16 @@ class HdfsStore:
                 raise
 
     def remove(self, path: str) -> None:
-        """It does not go to the trash."""
+        """Remove the path, without moving it to the trash."""
         self._call(lambda node: node.remove(path))
 
     def remove_if_empty(self, path: str) -> None:
-        """In one step."""
+        """Remove the folder if it is empty, in one atomic step."""
         with suppress(RemoteError):
             self._call(lambda node: node.remove(path, recursive=False))
 
     def close(self) -> None:
-        """For good."""
+        """Close the connections. The store cannot be used afterwards."""
         self._name_node.close()
 
     def _call(self, call: Callable[[NameNode], Result]) -> Result:

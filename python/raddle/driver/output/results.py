@@ -77,7 +77,7 @@ class Results:
                 raise
 
     def watch(self, group: Group) -> None:
-        """With the lock held, before the group's first event."""
+        """Look after a new group's output. Call it with the lock held, before the group's first event."""
         if isinstance(group, Job) and (claim := group._definition.output):
             self._jobs[group] = self._folder(claim)
             group._awaits_commit, group._on_cancel = True, partial(self._conclude_later, group)
@@ -104,7 +104,7 @@ class Results:
         return replace(spec, env={**spec.env, **env}, private_files={**spec.private_files, **files})
 
     def see(self, event: Event, group: Group) -> None:
-        """With the lock held. It does not block."""
+        """Act on one of a group's events, without blocking. Call it with the lock held."""
         if not isinstance(group, Job):
             return
         folder = self._jobs.get(group)
@@ -142,7 +142,7 @@ class Results:
         return OutputFolder(claim, self._runner.addresses, self._runner.hdfs_tokens)
 
     def _conclude_later(self, job: Job) -> None:
-        """With the lock held, when the job may be over."""
+        """Have the job's output committed or discarded, if the job is over. Call it with the lock held."""
         if self._is_active and (folder := self._jobs.get(job)):
             self._later(job, partial(self._conclude, job, folder))
 
@@ -154,7 +154,7 @@ class Results:
         return self._runner.stream_log(worker.site, worker.container or "", "stdout", None, 0)
 
     def _keep_stdout(self, folder: OutputFolder, worker: Worker) -> None:
-        """At once, because the node may be gone by the commit. That tries again, and reports a failure."""
+        """Keep the output now, as the node may be gone by the commit. The commit retries, and reports a failure."""
         with suppress(Exception):
             folder.keep_stdout(worker, self._stdout)
 

@@ -15,7 +15,7 @@ class Store(Protocol):
     """What comes before a path when it is shown, or given to a worker."""
 
     def entries(self, folder: str) -> dict[str, bool] | None:
-        """By name, whether each is a folder. None if there is no such path; a file has one nameless entry."""
+        """Map each entry's name to whether it is a folder. None for a missing path; a file has one nameless entry."""
 
     def make_folder(self, path: str, *, parents: bool) -> None:
         """Make a folder, unless it is there."""
@@ -52,11 +52,11 @@ class LocalStore:
             return {"": False}
 
     def make_folder(self, path: str, *, parents: bool) -> None:
-        """With this process's umask."""
+        """Make the folder, under this process's umask."""
         Path(path).mkdir(parents=parents, exist_ok=True)
 
     def write(self, path: str, pieces: Iterable[bytes] | None = None) -> None:
-        """With this process's umask."""
+        """Write the file, under this process's umask."""
         with Path(path).open("wb") as file:
             file.writelines(pieces or ())
 
@@ -72,7 +72,7 @@ class LocalStore:
             shutil.rmtree(path)
 
     def remove_if_empty(self, path: str) -> None:
-        """In one step."""
+        """Remove the folder if it is empty, in one atomic step."""
         with suppress(OSError):
             Path(path).rmdir()
 

@@ -100,11 +100,11 @@ class HdfsJournal:
         raise PermissionError
 
     def close(self, *, remove: bool) -> None:
-        """It stays, whatever `remove` says, until the driver has exited and the staging folder goes."""
+        """Close the journal. Whatever `remove` says, it stays until the staging folder goes with the driver's exit."""
         self._close_file()
 
     def _take_over(self) -> bool:
-        """Whether it is ours, and no other attempt can write to it."""
+        """Try to take the journal. Returns whether it is now ours, and no other attempt can write to it."""
         latest = max(self._numbers(self._parent, "journal"), default=None)
         if latest is None:
             self._client.mkdirs(self._folder, 0o700)

@@ -56,7 +56,9 @@ class JournalWriter:
     def check_usable(self) -> None:
         """Raise unless another driver could take over."""
         if why := self._stopped or self.why_stuck:
-            raise JournalError(f"nobody could attach to the application again, because {why}")
+            raise JournalError(
+                f"the application cannot be detached: no driver could take it over, because {why}"
+            )
 
     def close(self, *, remove: bool) -> None:
         """Save no more, and delete the journal or leave it to another driver."""

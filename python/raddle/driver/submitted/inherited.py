@@ -13,7 +13,7 @@ _ARGUMENTS = {"is_job": "kind", "blocks": "data", "time_limit_us": "time_limit"}
 
 
 class Inherited:
-    """Those that the script has not added again yet, oldest first. The runner's lock guards it."""
+    """Earlier attempts' groups that the script has not added again, oldest first. The runner's lock guards them."""
 
     def __init__(self, groups: Iterable[Group] = ()) -> None:
         self._groups = list(groups)
@@ -46,7 +46,7 @@ class Inherited:
 
 
 def _differences(group: Group, new: GroupDefinition, count: int) -> list[str]:
-    """By name only, since the values may be secrets."""
+    """The names of the arguments that differ. Their values are left out, since they may be secrets."""
     old = group._definition
     ours, theirs = (each.to_dict() for each in (old, new))
     same = {name: ours[name] == theirs.get(name) for name in ours}

@@ -43,14 +43,14 @@ class Inside:
 
     @classmethod
     def named_by(cls, on: object) -> Self | None:
-        """None for another cluster than this container's."""
+        """This container, if `on` names its cluster, and otherwise None."""
         inside = cls(Path(os.environ["RADDLE_DRIVER"]))
         if isinstance(on, Federation) and any(map(inside._is_named_by, on.members.values())):
             raise InputError("the application of a submitted driver cannot be part of a federation")
         return inside if inside._is_named_by(on) else None
 
     def unless_submitted(self, environment: Source | None) -> Source | None:
-        """None for the environment that was submitted, by its path on the submitter's machine or here."""
+        """The environment, or None if it is the submitted one, by its path on the submitter's machine or here."""
         is_submitted = isinstance(environment, str | os.PathLike) and (
             os.fspath(environment) in (self._orders.environment, self._orders.spelling)
             or os.path.realpath(environment) == os.path.realpath(sys.prefix)
@@ -87,7 +87,7 @@ class Inside:
         context = replace(context, submission=self._completed(context.submission))
         if not self._line.claim():
             raise InputError(
-                f"a submitted driver has one application, {application_id}, and this one has made it already: "
+                f"a submitted driver has one application, {application_id}, and this driver has already opened it: "
                 "add every group to that, or submit each part as a driver of its own"
             )
         try:
@@ -190,7 +190,7 @@ def _was_at(path: Source, submitted: str | None) -> bool:
 
 
 class _Runner(LiveRunner):
-    """It winds nothing up while the manager is silent, since the workers and their output may be another attempt's."""
+    """A runner that ends nothing while the manager is silent, since another attempt may own the workers by then."""
 
     def __init__(self, line: Line, *arguments: Any) -> None:
         super().__init__(*arguments)

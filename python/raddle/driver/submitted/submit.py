@@ -106,7 +106,7 @@ def own_environment() -> str:
 
 
 def _check_holds_raddle(environment: str) -> None:
-    """Only a folder can be looked into cheaply. For the rest, the container's diagnostics say it."""
+    """Refuse a folder that lacks raddle. Archives are too dear to open, so the container's diagnostics tell."""
     folder = Path(environment)
     if "://" in environment or not (folder / "bin/python").exists() or folder.samefile(sys.prefix):
         return

@@ -113,7 +113,7 @@ class LiveRunner(Runner):
         return number
 
     def expect_hosts(self, hosts: Sequence[str]) -> None:
-        """At every site."""
+        """Pass this on to every site."""
         with self.lock:
             for heartbeat in self._heartbeats if hosts else ():
                 if heartbeat.aliases.expect(Blocks([hosts])):
@@ -222,7 +222,7 @@ class LiveRunner(Runner):
                 self._wakers.discard(wake)
 
     def application_ids(self) -> dict[str, str]:
-        """In the order in which the sites gave them."""
+        """The sites' ids for the application, in the order in which they gave them."""
         sites = dict.fromkeys([*self._remembered, *self.sites])
         return {site: id_ for site in sites if (id_ := self._manager(site).application_id)}
 
@@ -231,7 +231,7 @@ class LiveRunner(Runner):
         return self._manager(next(iter(self.application_ids()))).ui_settings()
 
     def set_tracking_url(self, url: str) -> None:
-        """At every site."""
+        """Pass this on to every site."""
         for site in self.sites:
             self._manager(site).set_tracking_url(url)
 
@@ -243,7 +243,7 @@ class LiveRunner(Runner):
         return [why for each in managers if isinstance(each, LocalManager) and (why := each.why_full())]
 
     def driver_address(self) -> str:
-        """That of the first site that is not on this machine, if there is one."""
+        """The address that the first remote site reaches this machine at, if there is such a site."""
         addresses = [self._manager(site).driver_address() for site in self.sites]
         return min(addresses, key=lambda address: ip_address(address).is_loopback)
 
@@ -258,7 +258,7 @@ class LiveRunner(Runner):
     def stream_log(
         self, site: str, container: str, stream: Stream, tail: int | None, start: int
     ) -> Iterator[bytes]:
-        """From the site's manager."""
+        """Read the log through the site's manager."""
         return self._manager(site).stream_log(container, stream, tail, start)
 
     def finish(self, status: FinalStatus, diagnostics: str) -> None:
@@ -301,7 +301,7 @@ class LiveRunner(Runner):
         return finish_all({site: self._manager(site) for site in self.sites}, status, diagnostics)
 
     def _keep_deadlines(self) -> None:
-        """On a thread of its own, so that a manager that hangs delays no drain."""
+        """Run the allocator's timers. They have their own thread, so that a manager that hangs delays no drain."""
         with self.lock:
             while not self.has_detached and self.allocator.why_ended() is None:
                 if self._has_come(min(self.allocator.next_deadline(), self._stepped_at + _TICK)):
@@ -309,7 +309,7 @@ class LiveRunner(Runner):
                         self.allocator.advance(now)
 
     def _has_come(self, time: timedelta) -> bool:
-        """With the lock held. If it has not, this first waits for it or for the next change."""
+        """Whether the time has come, after waiting for it or for the next change. Call it with the lock held."""
         if (left := time - self.now()) > timedelta(0):
             self._changed.wait(min(left, _LONGEST_NAP).total_seconds())
         return left <= timedelta(0)

@@ -19,7 +19,7 @@ def describe_exit(status: int) -> str:
 
 
 def exit_status_of(ended: ApplicationStatus) -> int:
-    """As a shell gives it: 0 if the application has succeeded, or else its driver's status, or else 1."""
+    """The status for a shell: 0 if the application has succeeded, or else its driver's status, or else 1."""
     if ended.final_status == "succeeded":
         return 0
     if ended.final_status != "failed" or not (said := _SAID.search(ended.diagnostics)):

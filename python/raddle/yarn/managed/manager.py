@@ -52,7 +52,7 @@ class ManagedMaster(Master):
         return registration
 
     def allocate(self, call: Call) -> Reply:
-        """One heartbeat."""
+        """Send one heartbeat."""
         for ask in call.asks:
             last = ask.rows[-1]
             self._asks[ask.id] = Ask(ask.id, ask.priority, ask.size, ask.label, [AskRow("*", 0, last.relax)])
@@ -101,7 +101,7 @@ class ManagedMaster(Master):
 
 
 class SubmittedManager(YarnManager):
-    """It submits nothing and ends nothing: `finish` only gives back the workers and the line."""
+    """A submitted driver's manager. It submits and ends nothing: `finish` only gives back the workers and the line."""
 
     def __init__(self, orders: Orders, line: Line, submission: Submission) -> None:
         has_environment, has_files = (
@@ -149,12 +149,12 @@ class SubmittedManager(YarnManager):
                 return
 
     def signal(self, container: str) -> None:
-        """Only while we are the master."""
+        """Pass this on to the node, but only while this attempt is still the master."""
         self._managed.confirm()
         super().signal(container)
 
     def stop(self, container: str, *, gracefully: bool) -> Exit | None:
-        """Only while we are the master."""
+        """Pass this on to the node, but only while this attempt is still the master."""
         self._managed.confirm()
         return super().stop(container, gracefully=gracefully)
 

@@ -17,7 +17,7 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Orders:
-    """The same for every attempt. It travels as a private file, since the command and the tokens are secrets.
+    """What each attempt of a submitted driver is to run. It is a private file, as the command and tokens are secret.
 
     Attributes:
         command: The driver's.
@@ -48,11 +48,11 @@ class Orders:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """From the container's private files."""
+        """Read the orders from the container's private files."""
         stored = json.loads((folder / FILE).read_bytes())
         if stored.pop("format") != _FORMAT:
             raise InputError(
-                "the driver's environment has another release of raddle than the one that submitted"
+                "the driver's environment and the submitting machine have different releases of raddle"
             )
         return cls(**stored)
 

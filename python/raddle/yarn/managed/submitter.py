@@ -137,7 +137,7 @@ class _Cargo:
 
     @property
     def files(self) -> list[ShippedFile]:
-        """Under names that keep the parts apart."""
+        """The files to ship, under names that keep the driver's apart from the workers'."""
         return [replace(each, name=key + each.name) for key, part in self._parts.items() for each in part]
 
     def of(self, submission: Submission, staged: Mapping[str, LocalResource]) -> dict[str, LocalResource]:

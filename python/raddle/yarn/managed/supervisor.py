@@ -89,7 +89,7 @@ class _Supervisor:
             self._line.write("news", self._news.SerializeToString())
 
     def run_driver(self) -> tuple[int, str]:
-        """Its exit status, as a shell gives it, and the application's diagnostics."""
+        """Run the driver. Returns its exit status, as a shell gives it, and the application's diagnostics."""
         program, *arguments = self._orders.command
         env = {"PYTHONUNBUFFERED": "1", **os.environ}
         if program in ("python", "python3"):
@@ -173,7 +173,7 @@ class _Supervisor:
         return not self._unsaved.completed_container_statuses
 
     def _persistently(self, call: Callable[[], object]) -> object:
-        """For as long as the manager is away. A node that has lost it for good kills its containers."""
+        """Repeat the call for as long as the manager is away. A node that has lost it for good kills its containers."""
         while True:
             try:
                 return call()
