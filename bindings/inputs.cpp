@@ -10,10 +10,12 @@
 #include "raddle/inputs/fsck.hpp"
 #include "raddle/inputs/quantity.hpp"
 
-namespace raddle::bindings {
+namespace raddle::inputs {
 namespace {
 
-using namespace inputs;
+namespace py = pybind11;
+using bindings::Array;
+using bindings::view_of;
 
 /// Asks an object of Python's, so it is used only under the GIL.
 class PythonVocabulary : public Vocabulary {
@@ -127,8 +129,12 @@ void bind_block_readers(py::module_& module) {
 }
 
 }  // namespace
+}  // namespace raddle::inputs
+
+namespace raddle::bindings {
 
 void bind_inputs(py::module_ module) {
+  using namespace inputs;
   py::class_<PythonVocabulary>(module, "Vocabulary").def(py::init<py::object>());
   module.def("occurrences", &occurrences);
   module.def("bytes_in_part",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <compare>
+#include <utility>
 
 namespace raddle::inputs {
 namespace {
@@ -46,6 +47,13 @@ void BlockKeys::for_each_key(const Listing& listing, const Visit& visit) const {
 }
 
 std::optional<BlockKeys::Repeat> BlockKeys::first_repeat(const Listing& listing) const {
+  // A table that is in order of file and offset, as most are, has none.
+  std::optional<BlockKey> last;
+  bool rises = true;
+  for_each_key(listing,
+               [&](const BlockKey& key, std::int64_t) { rises = std::exchange(last, key) < key && rises; });
+  if (rises) return std::nullopt;
+
   // Keys are hashed into a table of bits. Only those that share their bit, about one in 16, are then sorted.
   const auto bits = std::bit_ceil(listing.files.size() * 12 + 64);
   std::vector<std::uint64_t> is_set(bits / 64);

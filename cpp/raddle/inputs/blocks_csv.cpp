@@ -79,6 +79,8 @@ Listing BlocksCsvReader::finish() {
 void BlocksCsvReader::take_row(std::int64_t line, std::span<const Text> cells) {
   const Text path = columns_.path ? cells[*columns_.path] : Text();
   const Text name = columns_.block ? cells[*columns_.block] : Text();
+  list_items(cells, columns_.hosts, places_);
+  if (columns_.racks.empty()) builder_.expect(places_);
   Row row{line, file_number(path), bytes_at(cells, columns_.offset), bytes_at(cells, columns_.length)};
   row.is_named = !name.empty() || (!path.empty() && (row.offset || columns_.row_is_replica));
   locate_replicas(cells);
@@ -117,8 +119,8 @@ void BlocksCsvReader::begin_block(const Row& row, Text name, std::span<const Tex
   if (columns_.block) block_name_ = name;
 }
 
+/// Of `places_`.
 void BlocksCsvReader::locate_replicas(std::span<const Text> cells) {
-  list_items(cells, columns_.hosts, places_);
   for (const Text place : places_) {
     if (std::ranges::all_of(place, [](char byte) { return is_digit(byte) || !is_ascii(byte); }) &&
         vocabulary_.is_number(place)) {
@@ -126,7 +128,7 @@ void BlocksCsvReader::locate_replicas(std::span<const Text> cells) {
                        " stands where a host is due; a count of replicas needs another heading");
     }
   }
-  list_items(cells, columns_.racks, racks_);
+  if (!columns_.racks.empty()) list_items(cells, columns_.racks, racks_);
   const bool has_racks = racks_.size() == places_.size();
   locations_.clear();
   for (std::size_t at = 0; at < places_.size(); ++at)

@@ -1,5 +1,7 @@
 #include "raddle/inputs/fsck.hpp"
 
+#include <array>
+#include <span>
 #include <utility>
 
 namespace raddle::inputs {
@@ -134,22 +136,31 @@ void FsckReader::take_block(const BlockLine& block) {
 
 /// Adds the replicas that can be read and, of an erasure-coded group, the bytes that each has.
 void FsckReader::take_replicas(Text list, std::uint64_t length) {
-  const auto& striping = file_.striping;
-  std::optional<Text> rest = striping ? list : without_ids(list, without_ids_).text;
-  for (std::uint64_t position = 0; rest; ++position) {
-    WithoutIds entry{take_entry(rest)};
-    if (striping) entry = without_ids(entry.text, without_ids_);
-    const auto replica = replica_entry(entry.text);
-    if (!replica)
-      throw InputError(vocabulary_.quoted(entry.text, kLongestQuote) + " is not a replica's location");
-    if (!replica->is_readable) continue;
-    const auto location = builder_.location(replica->place);
-    if (striping) {
+  const auto readable_place = [this](Text entry) {
+    const auto replica = replica_entry(entry);
+    if (!replica) throw InputError(vocabulary_.quoted(entry, kLongestQuote) + " is not a replica's location");
+    return replica->is_readable ? replica->place : Text();
+  };
+  if (file_.striping) {
+    std::optional<Text> rest = list;
+    for (std::uint64_t position = 0; rest; ++position) {
       // The parts of a group that is still being written have no ids, and come in order.
-      builder_.add_part(location, striping->bytes_in(entry.part.value_or(position), length));
-    } else {
-      builder_.add_replica(location);
+      const auto [entry, part] = without_ids(take_entry(rest), without_ids_);
+      if (const Text place = readable_place(entry); !place.empty())
+        builder_.add_part(builder_.location(place),
+                          file_.striping->bytes_in(part.value_or(position), length));
     }
+    return;
+  }
+  for (std::optional<Text> rest = without_ids(list, without_ids_).text; rest;) {
+    std::array<Text, 4> batch;
+    std::size_t count = 0;
+    while (rest && count < batch.size()) {
+      if (const Text place = readable_place(take_entry(rest)); !place.empty()) batch[count++] = place;
+    }
+    const auto places = std::span(batch).first(count);
+    builder_.expect(places);
+    for (const Text place : places) builder_.add_replica(builder_.location(place));
   }
 }
 

@@ -109,7 +109,8 @@ std::optional<FileLine> file_line(Text line) {
 
 Text take_entry(std::optional<Text>& list) {
   const Text whole = *list;
-  for (auto at = whole.find(','); at != kNowhere; at = whole.find(',', at + 1)) {
+  const auto is_comma = [](auto byte) { return byte == ','; };
+  for (auto at = find_byte(whole, 0, is_comma); at < whole.size(); at = find_byte(whole, at + 1, is_comma)) {
     if (Text rest = whole.substr(at + 1); skip_spaces(rest)) {
       list = rest;
       return whole.substr(0, at);
@@ -146,7 +147,7 @@ std::optional<ReplicaEntry> replica_entry(Text entry) {
     take(rest, rest.find(']'));
     if (const auto found = skip(rest, "]") ? marked(place, rest) : std::nullopt) return found;
   }
-  const Text place = take(entry, entry.find('('));
+  const Text place = take(entry, find_byte(entry, 0, [](auto byte) { return byte == '('; }));
   return marked(place, entry);
 }
 

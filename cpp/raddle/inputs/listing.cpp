@@ -30,13 +30,13 @@ Listing ListingBuilder::finish() {
 std::int32_t ListingBuilder::location_on_rack(Text place, Text rack) {
   spelling_.assign(place).append("\n").append(rack);  // No place holds a line end.
   const auto known = spellings_.find(spelling_);
-  return known ? location_of_spelling_[*known] : learn(spelling_, place, rack);
+  return known ? *known : learn(spelling_, place, rack);
 }
 
 std::int32_t ListingBuilder::learn(Text spelling, Text place, Text rack) {
-  location_of_spelling_.push_back(vocabulary_.location(place, rack));
-  spellings_.intern(spelling);
-  return location_of_spelling_.back();
+  const auto number = vocabulary_.location(place, rack);
+  spellings_.add(spelling, number);
+  return number;
 }
 
 void refuse_extent(const std::string& offset, const std::optional<std::string>& length) {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "raddle/base/column.hpp"
+#include "raddle/inputs/spellings.hpp"
 #include "raddle/inputs/texts.hpp"
 #include "raddle/inputs/vocabulary.hpp"
 
@@ -37,8 +37,11 @@ class ListingBuilder {
   std::int32_t location(Text place, Text rack = {}) {
     if (!rack.empty()) return location_on_rack(place, rack);
     const auto known = spellings_.find(place);
-    return known ? location_of_spelling_[*known] : learn(place, place, rack);
+    return known ? *known : learn(place, place, rack);
   }
+
+  /// A hint that `location` is about to be called for these places, with no racks.
+  void expect(std::span<const Text> places) const { spellings_.prefetch(places); }
 
   [[nodiscard]] TextNumbers& paths() { return paths_; }
 
@@ -62,8 +65,7 @@ class ListingBuilder {
   std::int32_t learn(Text spelling, Text place, Text rack);
 
   Vocabulary& vocabulary_;
-  TextNumbers spellings_;
-  std::vector<std::int32_t> location_of_spelling_;
+  Spellings spellings_;
   std::string spelling_;  // Kept for its memory.
 
   TextNumbers paths_;

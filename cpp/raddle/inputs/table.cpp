@@ -37,7 +37,7 @@ bool is_comment(Text cell) {
 }
 
 bool is_total(Text cell) {
-  if (cell.empty() || !is_letter(cell.front())) return false;
+  if (cell.empty() || cell.size() > Text("grand totals:").size()) return false;
   for (const Text prefix : {"grand ", "sub ", "sub"}) {
     if (!same_letters(cell.substr(0, prefix.size()), prefix)) continue;
     cell.remove_prefix(prefix.size());

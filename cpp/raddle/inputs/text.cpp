@@ -48,12 +48,21 @@ std::int64_t occurrences(Text text, Text marker) {
 }
 
 std::int64_t unclosed(Text text, char opening, char closing) {
-  const auto is_either = [&](auto byte) {
-    return (byte == static_cast<signed char>(opening)) | (byte == static_cast<signed char>(closing));
+  const auto balance = [&](Lanes bytes) {  // A comparison that holds is -1.
+    return (bytes == static_cast<signed char>(closing)) - (bytes == static_cast<signed char>(opening));
   };
+  constexpr std::size_t kMostSummed = 126 * sizeof(Lanes);  // More could overflow a lane.
   std::int64_t count = 0;
-  for (auto at = find_byte(text, 0, is_either); at < text.size(); at = find_byte(text, at + 1, is_either))
-    count += text[at] == opening ? 1 : -1;
+  if (text.size() < sizeof(Lanes))
+    return std::ranges::count(text, opening) - std::ranges::count(text, closing);
+  Lanes sums =
+      balance(lanes_at(text.data() + text.size() - sizeof(Lanes))) & last_lanes(text.size() % sizeof(Lanes));
+  for (text.remove_suffix(text.size() % sizeof(Lanes)); !text.empty(); sums = Lanes{}) {
+    const Text part = take(text, kMostSummed);
+    for (std::size_t at = 0; at < part.size(); at += sizeof(Lanes))
+      sums += balance(lanes_at(part.data() + at));
+    for (const auto sum : std::bit_cast<std::array<signed char, sizeof(Lanes)>>(sums)) count += sum;
+  }
   return count;
 }
 

@@ -33,7 +33,7 @@ def replica_at(place: str) -> Replica:
     """The replica at ``n1``, ``192.0.2.1:9866`` or, with its rack, ``/dc/rack1/192.0.2.1:9866``."""
     rack, _, machine = place.rpartition("/") if place.startswith("/") else ("", "", place)
     name = host_of(machine)
-    return Replica(address=name, rack=rack) if is_address(name) else Replica(host=name, rack=rack)
+    return Replica("", name, rack) if is_address(name) else Replica(name, "", rack)
 
 
 def state_named(name: str) -> NodeState:

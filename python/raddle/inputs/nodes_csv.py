@@ -169,10 +169,8 @@ def _columns(table: Table) -> list[_Column]:
     absent.pop("site", None)  # Too close to "size".
     table.refuse_near_misses(unknown, absent, _AS_ATTRIBUTE)
     for heading in unknown:  # Such as "Physical cores": a default size in its place would be a silent fault.
-        for kind in {_KINDS.get(word) for word in plain_heading(heading).split()} & {
-            "cores",
-            "memory",
-        } - present:
+        named = {_KINDS.get(word) for word in plain_heading(heading).split()} - present
+        for kind in filter(named.__contains__, ("cores", "memory")):
             raise table.error(f"the column {heading!r:.80} is unknown; call it {kind!r}, or {_AS_ATTRIBUTE}")
     if "host" not in present and "address" not in present:
         raise table.error(f"no column is called 'host'; they are {', '.join(table.headings):.200}")

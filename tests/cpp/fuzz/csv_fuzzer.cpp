@@ -1,4 +1,4 @@
-// Any bytes are refused at a line, or else give a sound listing. docs/files.md has the command.
+// Any bytes are refused at a line, or else give a sound listing. docs/development.md has the command.
 // A table of nodes has the same rows and numbers, so this covers those too.
 
 #include "raddle/inputs/blocks_csv.hpp"

@@ -1,4 +1,4 @@
-// Any bytes are refused at a line, or else give a sound listing. docs/files.md has the command.
+// Any bytes are refused at a line, or else give a sound listing. docs/development.md has the command.
 
 #include "raddle/inputs/fsck.hpp"
 #include "reader_checks.hpp"
