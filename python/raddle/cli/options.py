@@ -10,7 +10,6 @@ from raddle._core import MAX_WORKERS
 from raddle.base.errors import InputError
 from raddle.base.units import parse_memory
 from raddle.cli import output
-from raddle.driver.definition import OWN_VARIABLES
 from raddle.inputs.near import as_blocks, merged, to_share
 from raddle.model.blocks import Blocks
 from raddle.model.cluster import Cluster
@@ -280,6 +279,8 @@ def _resource(text: str) -> tuple[str, int]:
 
 
 def _variable(text: str) -> tuple[str, str]:
+    from raddle.driver.definition import OWN_VARIABLES  # `raddle plan` would load it for nothing.
+
     name, equals, value = text.partition("=")
     if not name:
         raise argparse.ArgumentTypeError("needs a name, as in LANG=C")

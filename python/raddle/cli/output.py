@@ -27,6 +27,7 @@ from raddle.model.workers import Locality
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ROWS_ON_A_TERMINAL = 40
 _ERASE_LINE = "\r\x1b[K"
+_FORMULA_STARTS = tuple('=+-@"')
 _PIECE = 2**16
 
 
@@ -157,8 +158,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]], whole: S
     if not rows:
         return
     if not sys.stdout.isatty():
-        for row in (headings, *rows):
-            print("\t".join(map(_spreadsheet_cell, row)))
+        print("\n".join(["\t".join(map(_spreadsheet_cell, row)) for row in (headings, *rows)]))
         return
 
     from rich import box
@@ -214,5 +214,6 @@ class _Notes(logging.Handler):
 
 def _spreadsheet_cell(value: str | int) -> str:
     """An apostrophe keeps a spreadsheet from reading a name as a formula, or as a quoted one."""
-    text = one_line(str(value))
-    return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(tuple('=+-@"')) else text
+    text = str(value)
+    text = text if text.isprintable() else one_line(text)
+    return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from raddle.base.units import describe_bytes
 from raddle.cli import output, pictures
 from raddle.cli.options import Workload, add_workload, command_parser
-from raddle.display.tables import bytes_lines, count_by_node, data_by_node, share_lines
+from raddle.display.shares import bytes_lines, count_by_node, data_by_node, share_lines
 from raddle.model.cluster import Cluster
 from raddle.placement import Plan, place
 

@@ -8,7 +8,7 @@ from raddle import Application, Job, events
 from raddle.backend.packing import progress as packing
 from raddle.base.units import counted
 from raddle.cli import output
-from raddle.display.tables import bytes_lines
+from raddle.display.shares import bytes_lines
 from raddle.worker.output import LOGS
 
 _BAR_WIDTH = 20

@@ -8,7 +8,8 @@ from raddle._core.cluster import describe_duration, describe_resources
 from raddle.base.units import describe_bytes
 from raddle.display.card import BLUE, GREY, SKY, Card, Share, Table
 from raddle.display.group_card import group_card
-from raddle.display.tables import bytes_lines, share_lines, table_of
+from raddle.display.shares import bytes_lines, share_lines
+from raddle.display.tables import table_of
 from raddle.driver.event_log import EventLog
 from raddle.driver.groups import Group
 from raddle.model.cluster import Cluster

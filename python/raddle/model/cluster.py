@@ -25,6 +25,7 @@ DEFAULT_NODE_SIZE = Resources(cores=16, memory="64g")
 DEFAULT_RACK = "/default-rack"
 
 _STATES = get_args(NodeState)
+_CORE_STATES = core.NodeState.__members__
 _NOTHING = Resources()
 _REPORT_CHARACTERS = 300
 
@@ -91,12 +92,19 @@ class Node:
 
     def _to_core(self) -> core.Node:
         node = core.Node()
-        node.host, node.rack, node.label, node.site = self.host, self.rack, self.label, self.site
-        node.capacity, node.used = dict(self.resources), dict(self.used)
-        node.attributes, node.aliases = dict(self.attributes), list(self.aliases)
-        node.state = core.NodeState.__members__[self.state]
-        node.decommission_timeout = self.decommission_timeout
-        node.health_report = " ".join(self.health_report.split())[:_REPORT_CHARACTERS]
+        node.host, node.rack, node.aliases = self.host, self.rack, list(self.aliases)
+        node.capacity, node.state = self.resources._amounts, _CORE_STATES[self.state]
+        # Each assignment is a call into the core, and most nodes leave these empty.
+        if self.used:
+            node.used = self.used._amounts
+        if self.attributes:
+            node.attributes = dict(self.attributes)
+        if self.label or self.site:
+            node.label, node.site = self.label, self.site
+        if self.decommission_timeout is not None:
+            node.decommission_timeout = self.decommission_timeout
+        if self.health_report:
+            node.health_report = " ".join(self.health_report.split())[:_REPORT_CHARACTERS]
         return node
 
     @classmethod
