@@ -1,10 +1,12 @@
 #include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "bindings.hpp"
 #include "gil.hpp"
 #include "raddle/placement/planner.hpp"
+#include "raddle/placement/slices.hpp"
 #include "raddle/placement/spark_ratio.hpp"
 
 namespace raddle::bindings {
@@ -18,11 +20,18 @@ struct Planned {
   std::unique_ptr<ReplicaIndex> locality;
   PlanRequest request;
   Plan plan;
+  std::optional<SlicedFigures> sliced;  // In place of `locality`, if the blocks were too many for one index.
 };
 
 Planned make_plan(const Cluster& cluster, PlanRequest request, const std::shared_ptr<Blocks>& blocks) {
   const GilReleased unlocked;
   Planned planned{.cluster = &cluster, .request = std::move(request)};
+  if (const auto slices = blocks == nullptr ? 1 : slices_for(*blocks, planned.request.count); slices > 1) {
+    auto whole = place_in_slices(cluster, planned.request, *blocks, slices, answer_signals);
+    planned.plan = std::move(whole.plan);
+    planned.sliced = whole.figures;
+    return planned;
+  }
   if (blocks != nullptr) planned.locality = std::make_unique<ReplicaIndex>(blocks, cluster);
   planned.request.locality = planned.locality.get();
   planned.plan = place(cluster, planned.request, answer_signals);
@@ -70,10 +79,15 @@ void bind_plan(py::module_& module) {
       .def("worker_of", [](const Planned& self) { return to_array<std::int32_t>(self.plan.worker_of); })
       .def("reach", [](const Planned& self) { return self.plan.reach; })
       .def("unmatched_blocks",
-           [](const Planned& self) { return self.locality ? self.locality->unmatched_blocks() : 0; })
+           [](const Planned& self) {
+             if (self.sliced) return self.sliced->unmatched_blocks;
+             return self.locality ? self.locality->unmatched_blocks() : 0;
+           })
       .def("explanation", [](const Planned& self) { return self.plan.explanation; })
       .def("node_local_bound",
            [](const Planned& self, bool in_bytes) {
+             if (self.sliced)
+               return in_bytes ? self.sliced->most_local_bytes : self.sliced->most_local_blocks;
              const GilReleased unlocked;
              const auto unit = in_bytes ? Holdings::Unit::kBytes : Holdings::Unit::kBlocks;
              return node_local_bound(*self.cluster, self.request, self.plan, unit, answer_signals);

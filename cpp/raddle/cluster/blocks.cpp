@@ -85,6 +85,11 @@ bool Blocks::operator==(const Blocks& other) const {
          std::tie(other.locations_, other.starts_, other.replicas_, other.contents_);
 }
 
+std::string unmatched_blocks_note(std::int32_t blocks) {
+  return std::to_string(blocks) + (blocks == 1 ? " block has" : " blocks have") +
+         " no replica on a node of the cluster";
+}
+
 std::optional<std::string> idle_workers_note(const Blocks& blocks, std::int32_t workers) {
   const auto pieces = blocks.piece_count();
   if (workers <= pieces) return std::nullopt;

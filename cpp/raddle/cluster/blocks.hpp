@@ -92,6 +92,9 @@ class Blocks {
   std::shared_ptr<Sorted> sorted_;  // None if the blocks count alike.
 };
 
+/// A sentence on so many blocks that are on no node.
+std::string unmatched_blocks_note(std::int32_t blocks);
+
 /// If there are more workers than pieces, a sentence that says so.
 std::optional<std::string> idle_workers_note(const Blocks& blocks, std::int32_t workers);
 
