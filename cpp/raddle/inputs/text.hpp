@@ -99,7 +99,7 @@ inline std::size_t space_at_back(Text text) {
 }
 
 inline Text take(Text& text, std::size_t bytes) {
-  const Text taken(text.data(), std::min(bytes, text.size()));
+  const Text taken = text.substr(0, bytes);
   text.remove_prefix(taken.size());
   return taken;
 }

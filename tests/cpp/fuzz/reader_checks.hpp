@@ -82,7 +82,10 @@ void read_both_ways(Text text, const Make& make) {
     auto reader = make(vocabulary);
     try {
       // Each chunk is a copy, so that a reader which keeps a view of one is caught.
-      for (Text rest = text; !rest.empty();) reader.feed(std::string(take(rest, chunk)));
+      for (Text rest = text; !rest.empty();) {
+        const std::string copy(take(rest, chunk));
+        reader.feed(copy);
+      }
       return checked(reader.finish(), vocabulary.locations);
     } catch (const LineError& error) {
       return error.what();
