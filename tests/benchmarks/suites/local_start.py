@@ -49,7 +49,7 @@ def crowd(size):
 
 
 def run(bench):
-    count, turns, many = (4, 1, 10) if bench.quick else (100, 5, 2000)
+    count, turns, many = (4, 1, 10) if bench.quick else (50, 5, 2000)
     for size in 0, many:
         with crowd(size):
             runs = [
