@@ -110,7 +110,6 @@ NodeId Cluster::set_node(Node node) {
     check_count("nodes", id + 1, kMaxNodes);
     nodes_.emplace_back();
     state_.emplace_back();
-    rack_of_.emplace_back();
     site_of_.push_back(site);
     for (auto& column : capacity_) column.push_back(0);
     for (auto& column : used_) column.push_back(0);
@@ -215,9 +214,11 @@ RackId Cluster::rack_named(SiteId site, const std::string& name) {
 void Cluster::index(NodeId id) {
   ++layout_version_;
   const Node& node = nodes_[id];
-  rack_of_[id] = rack_named(site_of_[id], node.rack);
-  racks_[rack_of_[id]].nodes.push_back(id);
-  racks_[rack_of_[id]].node_set.insert(id);
+  if (rack_of_.use_count() > 1) rack_of_ = std::make_shared<std::vector<RackId>>(*rack_of_);
+  rack_of_->resize(nodes_.size());
+  const RackId rack = (*rack_of_)[id] = rack_named(site_of_[id], node.rack);
+  racks_[rack].nodes.push_back(id);
+  racks_[rack].node_set.insert(id);
   partitions_[{site_of_[id], node.label}].insert(id);
   for (const auto& name : names_of(node)) {
     renamed_at_[key_of(name)] = layout_version_;
@@ -234,8 +235,8 @@ void Cluster::index(NodeId id) {
 
 void Cluster::unindex(NodeId id) {
   ++layout_version_;
-  std::erase(racks_[rack_of_[id]].nodes, id);
-  racks_[rack_of_[id]].node_set.erase(id);
+  std::erase(racks_[rack_of(id)].nodes, id);
+  racks_[rack_of(id)].node_set.erase(id);
   take_out(partitions_, {site_of_[id], nodes_[id].label}, id);
   for (const auto& name : names_of(nodes_[id])) {
     renamed_at_[key_of(name)] = layout_version_;

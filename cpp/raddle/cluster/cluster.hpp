@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -54,7 +55,11 @@ class Cluster {
   [[nodiscard]] SiteId site_of(NodeId node) const { return site_of_[node]; }
 
   [[nodiscard]] std::int32_t rack_count() const { return static_cast<std::int32_t>(racks_.size()); }
-  [[nodiscard]] RackId rack_of(NodeId node) const { return rack_of_[node]; }
+  [[nodiscard]] RackId rack_of(NodeId node) const { return (*rack_of_)[node]; }
+
+  /// `rack_of` for every node, without a copy. It keeps today's answers if the cluster changes.
+  [[nodiscard]] std::shared_ptr<const std::vector<RackId>> racks_by_node() const { return rack_of_; }
+
   [[nodiscard]] const std::string& rack_name(RackId rack) const { return racks_[rack].name; }
   [[nodiscard]] std::span<const NodeId> nodes_in(RackId rack) const { return racks_[rack].nodes; }
   [[nodiscard]] const SparseNodeSet& node_set_of(RackId rack) const { return racks_[rack].node_set; }
@@ -117,7 +122,8 @@ class Cluster {
   std::vector<Rack> racks_;
   std::vector<NodeState> state_;
   std::vector<SiteId> site_of_;
-  std::vector<RackId> rack_of_;
+  std::shared_ptr<std::vector<RackId>> rack_of_ =
+      std::make_shared<std::vector<RackId>>();  // Copied on write.
 
   // Node-by-resource matrices, a column for each kind. Doubles divide several times faster than 64-bit
   // integers, and exactly below 2^52.

@@ -19,33 +19,37 @@ std::string_view Scope::name() const {
 }
 
 Domains::Domains(const Cluster& cluster, Scope scope)
-    : scope_(std::move(scope)), layout_version_(cluster.layout_version()), of_node_(cluster.size()) {
-  if (scope_.is_node()) {
-    std::iota(of_node_.begin(), of_node_.end(), 0);
-    size_ = cluster.size();
-  } else if (scope_.is_rack()) {
-    for (NodeId node = 0; node < cluster.size(); ++node) of_node_[node] = cluster.rack_of(node);
+    : scope_(std::move(scope)), layout_version_(cluster.layout_version()) {
+  if (scope_.is_rack()) {
+    of_node_ = cluster.racks_by_node();
     size_ = cluster.rack_count();
+    return;
+  }
+  std::vector<DomainId> of_node(cluster.size());
+  if (scope_.is_node()) {
+    std::iota(of_node.begin(), of_node.end(), 0);
+    size_ = cluster.size();
   } else {
     DomainId values = 0;
     if (const NodesByValue* attribute = cluster.attribute(scope_.name())) {
       for (const auto& [_, nodes] : *attribute) {
         ++values;
-        nodes.for_each([&](NodeId node) { of_node_[node] = values; });
+        nodes.for_each([&](NodeId node) { of_node[node] = values; });
       }
     }
     // They are numbered again by their first nodes, so that the order of a hash table never shows.
     std::vector<DomainId> ids(values + 1, -1);
-    for (DomainId& domain : of_node_) {
+    for (DomainId& domain : of_node) {
       if (ids[domain] < 0) ids[domain] = size_++;
       domain = ids[domain];
     }
     lacking_ = ids[0];
   }
+  of_node_ = std::make_shared<std::vector<DomainId>>(std::move(of_node));
 }
 
 Domains Domains::crossing(const Domains& first, const Domains& second) {
-  if (first.size() == 1) return {second.of_node_, second.size()};
+  if (first.size() == 1) return {*second.of_node_, second.size()};
   std::unordered_map<std::int64_t, DomainId> ids;
   std::vector<DomainId> of_node(first.node_count());
   for (NodeId node = 0; node < first.node_count(); ++node) {

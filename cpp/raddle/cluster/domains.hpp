@@ -45,14 +45,15 @@ class Domains {
   Domains(const Cluster& cluster, Scope scope);
 
   /// Of no scope. `of_node` has ids below `size`.
-  Domains(std::vector<DomainId> of_node, DomainId size) : of_node_(std::move(of_node)), size_(size) {}
+  Domains(std::vector<DomainId> of_node, DomainId size)
+      : of_node_(std::make_shared<std::vector<DomainId>>(std::move(of_node))), size_(size) {}
 
   /// Two nodes share a domain if they do in both of these.
   static Domains crossing(const Domains& first, const Domains& second);
 
-  [[nodiscard]] DomainId of(NodeId node) const { return of_node_[node]; }
+  [[nodiscard]] DomainId of(NodeId node) const { return (*of_node_)[node]; }
   [[nodiscard]] DomainId size() const { return size_; }
-  [[nodiscard]] std::int32_t node_count() const { return static_cast<std::int32_t>(of_node_.size()); }
+  [[nodiscard]] std::int32_t node_count() const { return static_cast<std::int32_t>(of_node_->size()); }
 
   /// The nodes that lack the attribute have one domain, which stands for no value.
   [[nodiscard]] bool is_value(DomainId domain) const { return domain != lacking_; }
@@ -64,7 +65,7 @@ class Domains {
  private:
   Scope scope_;
   std::uint64_t layout_version_ = 0;
-  std::vector<DomainId> of_node_;
+  std::shared_ptr<const std::vector<DomainId>> of_node_;  // For racks, it is the cluster's own.
   DomainId size_ = 0;
   DomainId lacking_ = -1;
 };

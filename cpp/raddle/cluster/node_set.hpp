@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "raddle/cluster/node.hpp"
@@ -42,6 +43,13 @@ class NodeSet {
     return total;
   }
 
+  [[nodiscard]] bool includes(const NodeSet& other) const {
+    for (std::size_t i = 0; i < words_.size(); ++i) {
+      if ((other.words_[i] & ~words_[i]) != 0) return false;
+    }
+    return true;
+  }
+
   /// The lowest member that is `first` or higher.
   [[nodiscard]] std::optional<NodeId> first_from(NodeId first) const {
     auto mask = ~(bit(first) - 1);
@@ -74,9 +82,9 @@ class NodeSet {
     for (std::size_t i = 0; i < words_.size(); ++i) words_[i] &= ~other.words_[i];
     return *this;
   }
-  friend NodeSet operator&(NodeSet left, const NodeSet& right) { return left &= right; }
-  friend NodeSet operator|(NodeSet left, const NodeSet& right) { return left |= right; }
-  friend NodeSet operator-(NodeSet left, const NodeSet& right) { return left -= right; }
+  friend NodeSet operator&(NodeSet left, const NodeSet& right) { return std::move(left &= right); }
+  friend NodeSet operator|(NodeSet left, const NodeSet& right) { return std::move(left |= right); }
+  friend NodeSet operator-(NodeSet left, const NodeSet& right) { return std::move(left -= right); }
   friend NodeSet operator~(NodeSet set) {
     for (auto& word : set.words_) word = ~word;
     if (set.universe_ % 64 != 0) set.words_.back() &= bit(set.universe_) - 1;

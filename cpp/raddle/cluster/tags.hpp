@@ -16,10 +16,19 @@ namespace raddle {
 /// Sums are kept from when they are first asked for, so even reading one column takes one thread at a time.
 class TagColumn {
  public:
-  /// Nodes past its end hold none.
-  [[nodiscard]] std::span<const std::int32_t> by_node() const { return by_node_; }
   [[nodiscard]] std::int32_t on_node(NodeId node) const {
-    return node < std::ssize(by_node_) ? by_node_[node] : 0;
+    return node / kPage < std::ssize(page_at_) ? counts_[page_at_[node / kPage] + node % kPage] : 0;
+  }
+
+  /// Calls `visit(node, count)` for each count that is not 0, by rising node.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (std::int32_t page = 0; page < std::ssize(page_at_); ++page) {
+      if (page_at_[page] == 0) continue;
+      for (std::int32_t at = 0; at < kPage; ++at) {
+        if (const auto count = counts_[page_at_[page] + at]; count != 0) visit(page * kPage + at, count);
+      }
+    }
   }
 
   /// `domains` are those of a scope, in the cluster as it now is.
@@ -35,7 +44,10 @@ class TagColumn {
     std::vector<std::int32_t> counts;
   };
 
-  std::vector<std::int32_t> by_node_;
+  // Most tags are on few nodes, so counts are kept in pages, and the pages never written share the first.
+  static constexpr std::int32_t kPage = 64;
+  std::vector<std::int32_t> page_at_;  // By page, where it starts in `counts_`.
+  std::vector<std::int32_t> counts_;
   std::int64_t total_ = 0;
   mutable std::vector<Sums> sums_;
 };

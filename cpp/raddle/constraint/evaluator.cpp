@@ -1,7 +1,7 @@
 #include "raddle/constraint/evaluator.hpp"
 
 #include <algorithm>
-#include <array>
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -113,19 +113,6 @@ void for_each_column(const TagTarget& target, const TagCounts& tags, Visit visit
   for (const auto& other : tags.others) look_in(other, false);
 }
 
-/// Calls `visit(place)` for each count that is not 0. Most are, so they are skipped in blocks.
-template <typename Visit>
-void for_each_occupied(std::span<const std::int32_t> counts, Visit visit) {
-  static constexpr std::array<std::int32_t, 256> kNothing{};
-  for (std::size_t first = 0; first < counts.size(); first += kNothing.size()) {
-    const auto block = counts.subspan(first, std::min(kNothing.size(), counts.size() - first));
-    if (std::equal(block.data(), block.data() + block.size(), kNothing.data())) continue;
-    for (std::size_t at = 0; at < block.size(); ++at) {
-      if (block[at] != 0) visit(static_cast<std::int32_t>(first + at));
-    }
-  }
-}
-
 /// For how many workers in a row a count stays on the wanted side of the test, if each adds one to it.
 std::int64_t run_from(std::int64_t count, const ConstraintTerm& test, bool negated) {
   const bool is_open_ended = test.max == kUnlimited;
@@ -163,7 +150,7 @@ Evaluator::Evaluator(const Constraint& constraint, const Cluster& cluster, std::
       require(nodes_in_scope(cluster, scope), {ReasonKind::kAttribute, std::string(scope.name())});
     if (counts_tags(part)) {
       demands_.push_back({compile(part), reason_for(part)});
-    } else if (const auto nodes = fixed_nodes(part, cluster); !(fixed_ - nodes).empty()) {
+    } else if (const auto nodes = fixed_nodes(part, cluster); !nodes.includes(fixed_)) {
       require(nodes, reason_for(part));
     }
   }
@@ -296,19 +283,12 @@ NodeSet Evaluator::passing(const Rule& rule, const TagCounts& tags) const {
   const bool is_unknown = is_hidden(test.targets[0], tags);
   if (is_unknown && !test.scope.is_attribute()) return NodeSet::all(size);
 
-  const bool by_node = test.scope.is_node();
-  std::span<const std::int32_t> counts;  // Stays empty if no container has the tag.
-  std::vector<std::int32_t> summed;      // Used only if several applications have it.
+  std::vector<const TagColumn*> columns;
+  std::vector<std::int32_t> in_domain(rule.domains ? rule.domains->size() : 0);
   for_each_column(test.targets[0], tags, [&](const TagColumn& column) {
-    const auto more = by_node ? column.by_node() : column.by_domain(rule.domains);
-    if (counts.empty()) {
-      counts = more;
-      return;
-    }
-    if (summed.empty()) summed.assign(counts.begin(), counts.end());
-    summed.resize(std::max(summed.size(), more.size()));
-    std::transform(more.begin(), more.end(), summed.begin(), summed.begin(), std::plus());
-    counts = summed;
+    columns.push_back(&column);
+    if (rule.domains)
+      std::ranges::transform(in_domain, column.by_domain(rule.domains), in_domain.begin(), std::plus());
   });
 
   const auto passes = [&](std::int32_t count) {
@@ -317,15 +297,23 @@ NodeSet Evaluator::passing(const Rule& rule, const TagCounts& tags) const {
   if (test.scope.is_attribute()) {
     return NodeSet::where(size, [&](NodeId node) {
       if (!rule.domains->has_value(node)) return rule.negated;
-      return is_unknown || passes(counts.empty() ? 0 : counts[rule.domains->of(node)]);
+      return is_unknown || passes(in_domain[rule.domains->of(node)]);
     });
   }
   NodeSet unlike_empty(size);
-  for_each_occupied(counts, [&](std::int32_t place) {
-    if (passes(counts[place]) == passes(0)) return;
-    if (by_node) return unlike_empty.insert(place);
-    cluster_->node_set_of(place).add_to(unlike_empty);
-  });
+  if (test.scope.is_rack()) {
+    for (RackId rack = 0; rack < std::ssize(in_domain); ++rack) {
+      if (passes(in_domain[rack]) != passes(0)) cluster_->node_set_of(rack).add_to(unlike_empty);
+    }
+  } else {
+    const auto judge = [&](NodeId node, std::int32_t count) {
+      if (passes(count) != passes(0)) unlike_empty.insert(node);
+    };
+    TagColumn sum;  // Used only if several applications have the tag.
+    for (const TagColumn* column : std::span(columns).first(columns.size() > 1 ? columns.size() : 0))
+      column->for_each([&](NodeId node, std::int32_t count) { sum.add(*cluster_, node, count); });
+    (columns.size() == 1 ? *columns.front() : sum).for_each(judge);
+  }
   return passes(0) ? ~std::move(unlike_empty) : std::move(unlike_empty);
 }
 

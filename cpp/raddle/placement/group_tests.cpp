@@ -12,9 +12,11 @@ namespace {
 
 /// A node of the group's, or kNoNode.
 NodeId first_node_of(const TagColumn& group) {
-  const auto counts = group.by_node();
-  const auto found = std::ranges::find_if(counts, [](auto count) { return count > 0; });
-  return found == counts.end() ? kNoNode : static_cast<NodeId>(found - counts.begin());
+  NodeId first = kNoNode;
+  group.for_each([&](NodeId node, std::int32_t count) {
+    if (first == kNoNode && count > 0) first = node;
+  });
+  return first;
 }
 
 /// What one test leaves of some nodes, and a sentence on why.
