@@ -4,7 +4,7 @@ import ipaddress
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 
 from raddle.base.threads import in_parallel
@@ -39,13 +39,16 @@ def is_address(name: str) -> bool:
     return True
 
 
-def find_nodes(machines: Iterable[Names], cluster: Cluster) -> dict[Names, str]:
+def find_nodes(machines: Sequence[Names], cluster: Cluster) -> dict[Names, str]:
     """For those of `machines` that match no node by name, a name of the node that each proves to be."""
     resolve = cluster._core.resolve
+    by_first_name = cluster._core.resolve_each([machine[0] if machine else "" for machine in machines])
+    if -1 not in by_first_name:
+        return {}
     strays = {
         machine: usable
-        for machine in machines
-        if not any(map(resolve, machine)) and (usable := list(filter(_can_be_known, machine)))
+        for machine, node in zip(machines, by_first_name, strict=True)
+        if node < 0 and not any(map(resolve, machine)) and (usable := list(filter(_can_be_known, machine)))
     }
     if not strays:
         return {}

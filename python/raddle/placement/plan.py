@@ -79,10 +79,11 @@ class Plan(Tabular):
     @cached_property
     def hosts(self) -> dict[str, int]:
         """Workers by host, the running ones included, in the cluster's order. Hosts with none are left out."""
-        nodes, counts = np.unique(self.node_of[self.node_of >= 0], return_counts=True)
+        nodes, on_node = self.cluster.nodes, np.bincount(self.node_of[self.node_of >= 0])
+        used = np.flatnonzero(on_node)
         hosts: dict[str, int] = {}
-        for node, count in zip(nodes.tolist(), counts.tolist(), strict=True):
-            host = self.cluster.nodes[node].host
+        for node, count in zip(used.tolist(), on_node[used].tolist(), strict=True):
+            host = nodes[node].host
             hosts[host] = hosts.get(host, 0) + count
         return hosts
 
