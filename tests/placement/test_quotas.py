@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 
 import raddle
+from benchmarks.skewed import Skew, few_huge
+from benchmarks.workloads import SIZE
 from raddle import Cluster, Node, Resources, place
 from raddle._core.allocator import Quota
 
@@ -34,6 +36,13 @@ def test_the_limit_is_counted_and_named():
     assert str(plan.explain()) == (
         "4 of 12 workers fit\nthe queue etl is limited to 6 GiB and holds 2 GiB, which leaves room for 4 workers"
     )
+
+
+def test_many_files_are_shared_out_when_the_limit_leaves_out_a_few_workers():
+    files = Skew((200, 5000, 200), few_huge).files(1)
+    plan = place(limited(files.workload.nodes(), etl(8 * 198)), 200, size=SIZE, near=files.blocks)
+    assert plan.unplaced == 2
+    assert plan.node_local_bytes >= 0.99 * plan.node_local_bytes_bound
 
 
 @pytest.mark.parametrize(

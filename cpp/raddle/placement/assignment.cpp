@@ -211,7 +211,10 @@ class Assigner {
     std::vector<std::int32_t> turn(cluster_.size());
     for (BlockId block = 0; block < locality_.block_count(); ++block) {
       const NodeId node = on_nodes_.bin_of(block);
-      if (node != kNone) give(block, workers_on_[node][turn[node]++ % workers_on_.length(node)]);
+      if (node == kNone) continue;
+      const auto workers = workers_on_[node];
+      give(block, workers[turn[node]]);
+      turn[node] = (turn[node] + 1) * static_cast<std::int32_t>(turn[node] + 1 < std::ssize(workers));
     }
     result_.reach.node_local = on_nodes_.size();
   }
@@ -227,10 +230,8 @@ class Assigner {
   }
 
   void deal_the_rest() {
-    std::vector<BlockId> blocks;
-    for (BlockId block = 0; block < locality_.block_count(); ++block) {
-      if (result_.worker_of[block] == kNone) blocks.push_back(block);
-    }
+    auto blocks = on_nodes_.unseated();
+    std::erase_if(blocks, [&](BlockId block) { return result_.worker_of[block] != kNone; });
     std::vector<std::int32_t> workers(node_of_.size());
     std::iota(workers.begin(), workers.end(), 0);
     deal(blocks, workers);

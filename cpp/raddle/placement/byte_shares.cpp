@@ -3,17 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "raddle/placement/apportioning.hpp"
 #include "raddle/placement/bound.hpp"
 #include "raddle/placement/dealing.hpp"
 #include "raddle/placement/packing_search.hpp"
 
 namespace raddle {
-namespace {
-
-// One byte in this many is not worth a search.
-constexpr std::int64_t kNegligibleByteOneIn = 200;
-
-}  // namespace
 
 ByteShares::ByteShares(const Cluster& cluster, const ReplicaIndex& locality, std::int32_t workers,
                        Effort& effort)
@@ -23,7 +18,14 @@ ByteShares::ByteShares(const Cluster& cluster, const ReplicaIndex& locality, std
       effort_(effort),
       holdings_(locality, Holdings::Unit::kBytes, workers) {}
 
+bool ByteShares::apportion(Draft& draft) {
+  packing_ = apportion_bytes(draft, holdings_, locality_, effort_);
+  if (packing_) enough_ = packing_->local();
+  return packing_.has_value();
+}
+
 void ByteShares::add_greedily(Draft& draft) {
+  holdings_.index_by_node();
   pack_greedily(packing_.emplace(holdings_, cluster_.size(), workers_, effort_), draft, effort_);
 }
 
@@ -40,6 +42,7 @@ void ByteShares::improve(Draft& draft, const Freedom& freedom) {
 /// with every piece in place that is not sure to find room.
 void ByteShares::settle(Draft* draft) {
   Packing& packing = *packing_;
+  holdings_.index_by_node();
   improve_packing(packing, draft, enough_, effort_);
   const auto hoped = packing.local();
   deal_the_rest(packing, packing.searched(), cluster_, locality_, effort_);

@@ -18,6 +18,10 @@ class ByteShares {
   ByteShares(const ByteShares&) = delete;
   ByteShares& operator=(const ByteShares&) = delete;
 
+  /// Fills the draft without a search, if that leaves too little to win, and returns whether it did. The
+  /// draft must be empty, and for all the workers.
+  bool apportion(Draft& draft);
+
   /// Starts afresh, and adds to the draft the workers that would read something on their nodes.
   void add_greedily(Draft& draft);
 

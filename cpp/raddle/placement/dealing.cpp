@@ -42,8 +42,10 @@ class Dealer {
         cluster_(cluster),
         locality_(locality),
         effort_(effort),
+        roomiest_(cluster.size()),
         in_rack_(cluster.rack_count()),
         settled_(packing.worker_count()) {
+    for (NodeId node = 0; node < cluster.size(); ++node) look_at(node);
     for (std::int32_t worker = 0; worker < packing.worker_count(); ++worker) {
       enlist(worker);
       least_settled_.add(worker, 0);
@@ -54,7 +56,10 @@ class Dealer {
     for (PieceId piece = 0; piece < count; ++piece) {
       if (packing_.worker_of(piece) == kLoose) {
         effort_.spend(kStepsPerDeal);
-        packing_.give(piece, worker_for(piece));
+        const auto worker = worker_for(piece);
+        packing_.give(piece, worker);
+        packing_.commit();
+        if (packing_.node_of(worker) != kNoNode) look_at(packing_.node_of(worker));
       }
       settled_[packing_.worker_of(piece)] += packing_.weight(piece);
     }
@@ -62,6 +67,16 @@ class Dealer {
   }
 
  private:
+  struct Roomiest {
+    std::int64_t room = 0;
+    std::int32_t worker = kLoose;
+  };
+
+  void look_at(NodeId node) {
+    const auto worker = packing_.roomiest_on(node);
+    if (worker != kLoose) roomiest_[node] = {packing_.room(worker), worker};
+  }
+
   void enlist(std::int32_t worker) {
     anywhere_.add(worker, packing_.load(worker));
     if (const NodeId node = packing_.node_of(worker); node != kNoNode)
@@ -70,29 +85,35 @@ class Dealer {
 
   std::int32_t worker_for(PieceId piece) {
     const auto weight = packing_.weight(piece);
-    auto nearest = kLoose;
+    Roomiest nearest{.room = weight - 1};
     std::int64_t most = 0;
     for (const auto& [amount, node] : packing_.holdings().of(piece)) {
       if (amount < most) break;
-      const auto worker = packing_.roomiest_on(node);
-      if (worker == kLoose || packing_.room(worker) < weight) continue;
-      if (nearest == kLoose || packing_.load(worker) < packing_.load(nearest)) nearest = worker;
-      most = amount;
+      // The roomiest of many workers is that of a sample, so another look may find a better one.
+      if (roomiest_[node].room < weight && roomiest_[node].worker != kLoose) look_at(node);
+      const Roomiest here = roomiest_[node];
+      most = here.room >= weight ? amount : most;
+      nearest = here.room > nearest.room ? here : nearest;
     }
-    if (nearest != kLoose) return nearest;
-
-    const auto load_of = [&](std::int32_t worker) { return packing_.load(worker); };
-    const auto lightest = anywhere_.find(load_of);
-    if (packing_.room(lightest) < weight) return make_room(piece, lightest);
+    if (nearest.worker != kLoose) return nearest.worker;
 
     // A rack is not worth a share that is less even than it need be.
-    auto best = lightest;
-    auto least = std::max(packing_.limit().even - weight, load_of(lightest)) + 1;
+    const auto in_rack = lightest_in_racks_of(piece);
+    if (in_rack != kLoose && packing_.load(in_rack) + weight <= packing_.limit().even) return in_rack;
+    const auto lightest = lightest_of(anywhere_);
+    if (packing_.room(lightest) < weight) return make_room(piece, lightest);
+    return in_rack != kLoose && packing_.load(in_rack) == packing_.load(lightest) ? in_rack : lightest;
+  }
+
+  std::int32_t lightest_of(Lightest& workers) const {
+    return workers.find([&](std::int32_t worker) { return packing_.load(worker); });
+  }
+
+  std::int32_t lightest_in_racks_of(PieceId piece) {
+    auto best = kLoose;
     const auto try_rack = [&](RackId rack) {
-      const auto worker = in_rack_[rack].find(load_of);
-      if (worker == kLoose || load_of(worker) >= least) return;
-      best = worker;
-      least = load_of(worker);
+      const auto worker = lightest_of(in_rack_[rack]);
+      if (worker != kLoose && (best == kLoose || packing_.load(worker) < packing_.load(best))) best = worker;
     };
     const auto holders = packing_.holdings().of(piece);
     for (const auto& [amount, node] : holders) {
@@ -127,6 +148,7 @@ class Dealer {
   const Cluster& cluster_;
   const ReplicaIndex& locality_;
   Effort& effort_;
+  std::vector<Roomiest> roomiest_;  // By node. It spares asking the packing for each holder of each piece.
   Lightest anywhere_;
   std::vector<Lightest> in_rack_;
   std::vector<std::int64_t> settled_;  // By worker, the weight of the pieces that have had their turn.

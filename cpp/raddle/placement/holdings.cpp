@@ -10,11 +10,12 @@
 namespace raddle {
 
 Holdings::Holdings(const ReplicaIndex& index, Unit unit, std::int32_t workers)
-    : pieces_(&index.blocks().pieces()), limit_(pieces_->limit_for(workers)) {
-  const auto nodes = index.replicas().items_of.size();
+    : pieces_(&index.blocks().pieces()),
+      limit_(pieces_->limit_for(workers)),
+      nodes_(index.replicas().items_of.size()) {
   piece_starts_.reserve(pieces_->size() + 1);
   by_piece_.reserve(index.replicas().bins_of.entry_count());
-  std::vector<std::int64_t> last_entry(nodes, -1);
+  std::vector<std::int64_t> last_entry(nodes_, -1);
   for (PieceId piece = 0; piece < pieces_->size(); ++piece) {
     // Pieces take the blocks out of order. Asked for together, their rows do not wait for memory in turn.
     constexpr PieceId kBatch = 32;
@@ -23,12 +24,18 @@ Holdings::Holdings(const ReplicaIndex& index, Unit unit, std::int32_t workers)
       index.replicas().bins_of.prefetch(pieces_->blocks_of(next).front());
 
     const auto start = piece_starts_.back();
-    const bool is_plain = pieces_->blocks_of(piece).size() == 1 && !index.blocks().has_parts();
-    for (const BlockId block : pieces_->blocks_of(piece)) {
+    const auto blocks = pieces_->blocks_of(piece);
+    if (blocks.size() == 1 && !index.blocks().has_parts()) {  // Its holders are distinct, and have all of it.
+      const auto amount = unit == Unit::kBlocks ? 1 : pieces_->weight(piece) - kOpeningWeight;
+      for (const NodeId node : index.nodes_of(blocks.front())) {
+        if (amount > 0) by_piece_.emplace_back() = {amount, node};
+      }
+      piece_starts_.push_back(entry_count());
+      continue;
+    }
+    for (const BlockId block : blocks) {
       for (const NodeId node : index.nodes_of(block)) {
-        const auto amount = unit == Unit::kBlocks ? 1
-                            : is_plain            ? pieces_->weight(piece) - kOpeningWeight
-                                                  : index.bytes_on_holder(block, node);
+        const auto amount = unit == Unit::kBlocks ? 1 : index.bytes_on_holder(block, node);
         if (amount == 0) continue;
         if (last_entry[node] < start) {
           last_entry[node] = entry_count();
@@ -43,11 +50,11 @@ Holdings::Holdings(const ReplicaIndex& index, Unit unit, std::int32_t workers)
     }
     piece_starts_.push_back(entry_count());
   }
-  index_by_node(nodes);
 }
 
-void Holdings::index_by_node(std::int32_t nodes) {
-  node_starts_.resize(nodes + 1);
+void Holdings::index_by_node() {
+  if (!node_starts_.empty()) return;
+  node_starts_.resize(nodes_ + 1);
   for (const Holding& holding : by_piece_) ++node_starts_[holding.id + 1];
   std::partial_sum(node_starts_.begin(), node_starts_.end(), node_starts_.begin());
 
@@ -61,7 +68,7 @@ void Holdings::index_by_node(std::int32_t nodes) {
     bool is_sorted = true;
   };
   std::vector<Row> rows;
-  for (NodeId node = 0; node < nodes; ++node) rows.push_back({node_starts_[node]});
+  for (NodeId node = 0; node < nodes_; ++node) rows.push_back({node_starts_[node]});
   by_node_.resize(by_piece_.size());
   for (PieceId piece = 0; piece < pieces_->size(); ++piece) {
     for (const auto& [amount, node] : of(piece)) {
@@ -71,7 +78,7 @@ void Holdings::index_by_node(std::int32_t nodes) {
     }
   }
   std::vector<std::pair<double, Holding>> keyed;
-  for (NodeId node = 0; node < nodes; ++node) {
+  for (NodeId node = 0; node < nodes_; ++node) {
     if (rows[node].is_sorted) continue;
     keyed.clear();
     for (const Holding& holding : on(node)) keyed.emplace_back(density(holding), holding);

@@ -38,6 +38,9 @@ class Holdings {
                                         piece_starts_[piece + 1] - piece_starts_[piece]);
   }
 
+  /// Makes the rows of `on`, unless it has before. Only searches and bounds need them.
+  void index_by_node();
+
   /// The piece of which it has the most, for the piece's weight, comes first.
   [[nodiscard]] std::span<const Holding> on(NodeId node) const {
     return std::span(by_node_).subspan(node_starts_[node], node_starts_[node + 1] - node_starts_[node]);
@@ -52,10 +55,9 @@ class Holdings {
   }
 
  private:
-  void index_by_node(std::int32_t nodes);
-
   const Pieces* pieces_;
   ShareLimit limit_;
+  std::int32_t nodes_;
   std::vector<std::int64_t> piece_starts_{0};
   std::vector<Holding> by_piece_;
   std::vector<std::int64_t> node_starts_;

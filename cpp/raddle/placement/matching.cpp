@@ -23,11 +23,29 @@ Matching::Matching(const Bipartite& graph, Effort& effort)
   for (std::int32_t bin = 0; bin < std::ssize(bins_); ++bin) bins_[bin].waiting = graph.items_of.length(bin);
 }
 
+Matching::Matching(const Bipartite& graph, std::vector<std::int32_t> bin_of, Effort& effort)
+    : graph_(&graph),
+      effort_(&effort),
+      bins_(graph.items_of.size()),
+      bin_of_(std::move(bin_of)),
+      is_unseated_(bin_of_.size()),
+      size_(graph.bins_of.size()) {
+  for (std::int32_t item = 0; item < std::ssize(bin_of_); ++item) {
+    if (bin_of_[item] != kUnseated) {
+      ++bins_[bin_of_[item]].load;
+      continue;
+    }
+    --size_;
+    is_unseated_[item] = true;
+    for (const auto choice : graph.bins_of[item]) ++bins_[choice].waiting;
+  }
+}
+
 std::vector<std::int32_t> Matching::unseated() const {
   std::vector<std::int32_t> items;
-  for (std::int32_t item = 0; item < std::ssize(bin_of_); ++item) {
-    if (bin_of_[item] == kUnseated) items.push_back(item);
-  }
+  items.reserve(bin_of_.size() - size_);
+  for (auto at = bin_of_.begin(); (at = std::find(at, bin_of_.end(), kUnseated)) != bin_of_.end(); ++at)
+    items.push_back(static_cast<std::int32_t>(at - bin_of_.begin()));
   return items;
 }
 

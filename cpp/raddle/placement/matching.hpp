@@ -26,6 +26,9 @@ class Matching {
   /// No bin has a seat yet. Both arguments must outlive it.
   Matching(const Bipartite& graph, Effort& effort);
 
+  /// The same, with each item where `bin_of` says. The caller gives the bins seats for them.
+  Matching(const Bipartite& graph, std::vector<std::int32_t> bin_of, Effort& effort);
+
   [[nodiscard]] const Bipartite& graph() const { return *graph_; }
   [[nodiscard]] std::int32_t size() const { return size_; }
   [[nodiscard]] std::int32_t bin_of(std::int32_t item) const { return bin_of_[item]; }

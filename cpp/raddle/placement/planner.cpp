@@ -12,6 +12,7 @@
 #include "raddle/constraint/printer.hpp"
 #include "raddle/constraint/stages.hpp"
 #include "raddle/constraint/unmet.hpp"
+#include "raddle/placement/apportioning.hpp"
 #include "raddle/placement/arrangement.hpp"
 #include "raddle/placement/assignment.hpp"
 #include "raddle/placement/bound.hpp"
@@ -184,11 +185,17 @@ class Planner {
   }
 
   void seek_blocks(Draft& draft, const Freedom& freedom, std::span<const NodeId> proof) {
-    const auto ceiling = quick_bound(cluster_, locality_, freedom, share_);
+    auto perfect = draft.remaining() == request_.count ? apportion_blocks(draft, locality_, share_, effort_)
+                                                       : std::nullopt;
+    const auto ceiling = perfect ? perfect->size() : quick_bound(cluster_, locality_, freedom, share_);
     const Search search{draft, matching_, locality_, share_, ceiling - ceiling / kNegligibleOneIn, effort_};
-    seat(draft);
-    add_greedily(search);
-    matching_.maximise();
+    if (perfect) {
+      matching_ = std::move(*perfect);
+    } else {
+      seat(draft);
+      add_greedily(search);
+      matching_.maximise();
+    }
     if (matching_.size() < search.enough) {
       add_spread_out(search);
       matching_.maximise();
@@ -205,6 +212,7 @@ class Planner {
 
   /// The matching only finds racks for the workers that gain nothing on a node.
   void seek_bytes(Draft& draft, const Freedom& freedom, std::span<const NodeId> proof) {
+    if (draft.remaining() == request_.count && by_bytes_->apportion(draft)) return;
     by_bytes_->add_greedily(draft);
     if (draft.remaining() > 0) {
       matching_ = Matching(locality_.replicas(), effort_);
@@ -430,7 +438,9 @@ std::int64_t node_local_bound(const Cluster& cluster, const PlanRequest& request
                        effort) *
            (in_bytes ? blocks.length(0) : 1);
   }
-  return tight_bound(cluster, Holdings(*request.locality, unit, request.count), plan.freedom,
+  Holdings holdings(*request.locality, unit, request.count);
+  holdings.index_by_node();
+  return tight_bound(cluster, holdings, plan.freedom,
                      in_bytes ? plan.reach.node_local_bytes : plan.reach.node_local, effort);
 }
 

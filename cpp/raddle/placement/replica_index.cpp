@@ -34,7 +34,7 @@ std::vector<RackId> stray_racks_at(const Location& location, std::span<const Nod
 /// Calls `visit(node)` once for each node with a replica. `last_listed_for` is by node, and has no such block
 /// yet.
 template <typename Visit>
-void ReplicaIndex::for_each_holder(BlockId block, std::vector<BlockId>& last_listed_for, Visit visit) const {
+void ReplicaIndex::for_each_holder(BlockId block, std::span<BlockId> last_listed_for, Visit visit) const {
   for_each_replica(block, [&](std::int32_t location, std::int64_t) {
     for (const NodeId node : nodes_at_[location]) {
       if (std::exchange(last_listed_for[node], block) != block) visit(node);
@@ -58,21 +58,31 @@ ReplicaIndex::ReplicaIndex(std::shared_ptr<const Blocks> blocks, const Cluster& 
     for (const RackId rack : stray_racks_at(locations[at], found[at], cluster)) stray_racks_.push(rack);
     for (Rows* rows : {&name_keys_, &nodes_at_, &stray_racks_}) rows->end_row();
   }
+  index_blocks();
+}
 
-  Rows rows;
-  rows.reserve(blocks_->size(), blocks_->replica_count());
-  std::vector<BlockId> last_listed_for(cluster.size(), -1);
-  const bool has_strays = std::ranges::any_of(found, [](const auto& nodes) { return nodes.empty(); });
-  for (BlockId block = 0; block < blocks_->size(); ++block) {
-    for_each_holder(block, last_listed_for, [&](NodeId node) { rows.push(node); });
-    rows.end_row();
-    unmatched_blocks_ += rows[block].empty() ? 1 : 0;
-    if (!has_strays) continue;
+void ReplicaIndex::index_blocks() {
+  auto most_entries = blocks_->replica_count();
+  bool each_is_one_node = true;
+  for (std::int32_t at = 0; at < nodes_at_.size(); ++at)
+    each_is_one_node = each_is_one_node && nodes_at_.length(at) == 1;
+  for (BlockId block = 0; !each_is_one_node && block < blocks_->size(); ++block) {
     for (const auto location : blocks_->replicas_of(block)) {
-      if (nodes_at_[location].empty()) stray_blocks_[location].push_back(block);
+      if (nodes_at_.length(location) == 0) stray_blocks_[location].push_back(block);
+      most_entries += nodes_at_.length(location) - 1;
     }
   }
-  replicas_ = Bipartite(std::move(rows), cluster.size());
+
+  std::vector<BlockId> last_listed_for(rack_of_.size(), -1);
+  std::int32_t unmatched = 0;
+  Rows rows = Rows::written_by(blocks_->size(), most_entries, [&](BlockId block, NodeId* start) {
+    NodeId* out = start;
+    for_each_holder(block, last_listed_for, [&](NodeId node) { *out++ = node; });
+    unmatched += out == start ? 1 : 0;
+    return out;
+  });
+  unmatched_blocks_ = unmatched;
+  replicas_ = Bipartite(std::move(rows), static_cast<std::int32_t>(rack_of_.size()));
 }
 
 void ReplicaIndex::follow(const Cluster& cluster) {

@@ -97,15 +97,18 @@ class ReplicaIndex {
   template <typename Visit>
   void for_each_replica(BlockId block, Visit visit) const {
     const auto locations = blocks_->replicas_of(block);
+    const auto length = blocks_->length(block);
+    const bool has_parts = blocks_->has_parts();
     for (std::size_t replica = 0; replica < locations.size(); ++replica) {
-      const auto bytes = blocks_->held(block, replica);
-      if (bytes > 0 || blocks_->length(block) == 0) visit(locations[replica], bytes);
+      const auto bytes = has_parts ? blocks_->held(block, replica) : length;
+      if (!has_parts || bytes > 0 || length == 0) visit(locations[replica], bytes);
     }
   }
 
   void take_layout(const Cluster& cluster);
+  void index_blocks();
   template <typename Visit>
-  void for_each_holder(BlockId block, std::vector<BlockId>& last_listed_for, Visit visit) const;
+  void for_each_holder(BlockId block, std::span<BlockId> last_listed_for, Visit visit) const;
   void reindex(std::span<const BlockId> blocks, std::span<const NodeId> nodes);
 
   std::shared_ptr<const Blocks> blocks_;

@@ -18,6 +18,25 @@ class Rows {
     entries_.reserve(entries + entries / 2);
   }
 
+  /// `write(row, out)` stores a row from `out` on, and returns its end. It is for large tables, which it
+  /// makes several times faster than `push`.
+  template <typename Write>
+  static Rows written_by(std::int32_t count, std::size_t most_entries, Write write) {
+    Rows rows;
+    rows.reserve(count, most_entries);
+    rows.extents_.resize(count);
+    rows.entries_.resize(most_entries);
+    std::int32_t* const first = rows.entries_.data();
+    std::int32_t* out = first;
+    for (std::int32_t row = 0; row < count; ++row) {
+      const auto* start = std::exchange(out, write(row, out));
+      rows.extents_[row] = {start - first, out - start};
+    }
+    rows.written_ = out - first;
+    rows.entries_.resize(rows.written_);
+    return rows;
+  }
+
   /// Adds to the row being written, which `end_row` completes.
   void push(std::int32_t entry) { entries_.push_back(entry); }
   void end_row() {
@@ -46,6 +65,7 @@ class Rows {
   /// Where a row is, in one word: large plans spend their time on reading these.
   class Extent {
    public:
+    Extent() = default;
     Extent(std::int64_t start, std::int64_t length) : packed_(start * kLengths + length) {}
     [[nodiscard]] std::int64_t start() const { return static_cast<std::int64_t>(packed_ / kLengths); }
     [[nodiscard]] std::int32_t length() const { return static_cast<std::int32_t>(packed_ % kLengths); }
@@ -54,7 +74,7 @@ class Rows {
     static constexpr std::uint64_t kLengths = 1U << 26U;
     static_assert(kMaxBlocks < kLengths);
 
-    std::uint64_t packed_;
+    std::uint64_t packed_ = 0;
   };
 
   std::vector<Extent> extents_;
