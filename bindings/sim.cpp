@@ -41,8 +41,8 @@ void bind_fault(py::module_& module) {
   for (std::size_t kind = 0; kind < kFaultNames.size(); ++kind) {
     kinds.value(kFaultNames.at(kind), static_cast<Fault::Kind>(kind));
   }
-  BIND_INPUT(module, Fault, kind, every, site, hosts, where, workers, count, share, notice, lasting, delay,
-             replaced, announced, status, load, late, lost, duplicated)
+  BIND_INPUT(module, Fault, kind, every, mean_interval, site, hosts, where, workers, slot, or_elsewhere,
+             count, share, notice, lasting, delay, replaced, announced, status, load, late, lost, duplicated)
       .def_property("at", nullptr, &set_time<&Fault::at>)
       .def_property("until", nullptr, &set_time<&Fault::until>);
 }
@@ -55,7 +55,8 @@ void bind_world_settings(py::module_& module) {
       .def("site_specs", &WorldSettings::site_specs);
 
   BIND_INPUT(module, Behaviour, run_time, exit_code, check_in, exit_on_signal, exit_without_peer,
-             confirmed_after)
+             confirmed_after, save_every, save_on_signal, save_time, restart_time)
+      .def("saves", &Behaviour::saves)
       .def_readwrite("stderr", &Behaviour::error_output);
 
   BIND_INPUT(module, TaskSettings, count, replicas, time, rack_slowdown, remote_slowdown, slots,
@@ -76,8 +77,10 @@ void bind_runs(py::module_& module) {
   BIND_OUTPUT(module, Tally, faults, launches, failures, losses, drains, handovers, exclusions,
               container_seconds);
 
-  BIND_OUTPUT(module, Result, elapsed, finished, failure, waiting, time_to_target, availability, tally,
-              digest, trace)
+  BIND_OUTPUT(module, WorkTally, kept, lost, saving, restarting);
+
+  BIND_OUTPUT(module, Result, elapsed, finished, failure, waiting, time_to_target, availability, goodput,
+              work, tally, digest, trace)
       .def_property_readonly("task_runs", [](const Result& result) { return result.tasks.runs; })
       .def_property_readonly("lost_seconds", [](const Result& result) { return result.tasks.lost_seconds; });
 
@@ -110,7 +113,8 @@ struct ScriptedWorld final : Workload, World {
 
 void bind_world(py::module_& module) {
   using Self = ScriptedWorld;
-  BIND_MEMBERS(py::class_<Self>(module, "World"), def, Self, now, schedule, record, finish, application_id)
+  BIND_MEMBERS(py::class_<Self>(module, "World"), def, Self, now, schedule, record, finish, application_id,
+               work)
       .def(py::init<WorldSettings, std::uint64_t, bool>())
       .def("step", &Self::step, WithoutGil())
       .def("settings", &Self::settings, py::return_value_policy::reference_internal)

@@ -233,7 +233,9 @@ class Planner {
                 .lost = random_.unit() / 3,
                 .duplicated = random_.unit()};
     fault.replaced = fault.replaced && fault.kind != Fault::Kind::kRecommission;
-    if (random_.chance(0.2)) fault.every = 5s + up_to(30s);
+    if (random_.chance(0.3)) (random_.chance(0.5) ? fault.every : fault.mean_interval) = 5s + up_to(30s);
+    if (random_.chance(0.1)) fault.slot = random_.below(5U);
+    fault.or_elsewhere = random_.chance(0.5);
     if (fault.kind == Fault::Kind::kDrain && random_.chance(0.3)) {
       fault.notice.reset();  // It waits for ever, so someone must call it off.
       plan_.faults.push_back({.kind = Fault::Kind::kRecommission, .at = kCalm, .site = fault.site});

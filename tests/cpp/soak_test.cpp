@@ -308,6 +308,13 @@ class Soak final : public sim::Workload {
     if (random_.chance(0.3)) behaviour.exit_on_signal = up_to(5s);
     if (is_gang(launch.attempt.group) && random_.chance(0.7))
       behaviour.exit_without_peer = up_to(random_.chance(0.5) ? 1ms : 2000ms);
+    if (const GroupSpec& spec = plan_.groups[launch.attempt.group].spec;
+        is_job(launch.attempt.group) && !spec.time_limit && random_.chance(0.3)) {
+      behaviour.save_every = 1s + up_to(10s);
+      behaviour.save_on_signal = random_.chance(0.7);
+      behaviour.save_time = up_to(1s);
+      behaviour.restart_time = up_to(3s);
+    }
     const bool hangs = is_stormy && random_.chance(0.05);
     if (plan_.groups[launch.attempt.group].spec.checks_in && !hangs) behaviour.check_in = up_to(3s);
     if (is_stormy && random_.chance(0.1)) behaviour.dies_after = up_to(20s);
@@ -513,7 +520,7 @@ class Soak final : public sim::Workload {
   [[nodiscard]] bool was_hindered(Time since) const {
     return since <= cut_off_until_ || std::ranges::any_of(plan_.faults, [&](const Fault& fault) {
              if (fault.kind != Fault::Kind::kKillNode && fault.kind < Fault::Kind::kRestart) return false;
-             const Time last = fault.every ? fault.until : fault.at;
+             const Time last = fault.every || fault.mean_interval ? fault.until : fault.at;
              return fault.at <= world_.now() &&
                     (!fault.lasting || since <= last + *fault.lasting + fault.delay);
            });
@@ -526,13 +533,20 @@ class Soak final : public sim::Workload {
       return process.attempt.group == group;
     });
     if (const auto apart = apart_since_.find(group); apart != apart_since_.end()) {
-      require(world_.now() <= apart->second + kLongestStop || was_hindered(world_.now() - kLongestStop),
+      const Duration longest =
+          kLongestStop + (may_hang_.contains(group) ? plan_.policy.grace : Duration::zero());
+      require(world_.now() <= apart->second + longest || was_hindered(world_.now() - longest),
               "part of a gang ran without the rest", plan_.groups[group].spec.name);
     }
     if (running > 0 && running + gang_runs_[{group, number}].succeeded < targets_[group]) {
       apart_since_.emplace(group, world_.now());
+      const auto would_save = [&](const Process& process) {
+        return process.attempt.group == group && process.behaviour.save_on_signal;
+      };
+      if (count_processes(would_save) > 0) may_hang_.insert(group);
     } else {
       apart_since_.erase(group);
+      may_hang_.erase(group);
     }
   }
 
@@ -690,6 +704,8 @@ class Soak final : public sim::Workload {
   };
   std::map<std::pair<GroupId, std::int32_t>, GangRun> gang_runs_;  // By the attempts' number.
   std::map<GroupId, Time> apart_since_;
+  std::set<GroupId>
+      may_hang_;  // Those of them with a rank that spends its grace waiting to save with its peers.
 };
 
 struct Verdict {

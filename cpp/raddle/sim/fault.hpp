@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,6 +37,8 @@ struct Fault {
   Kind kind = Kind::kDrain;
   Time at;
   std::optional<Duration> every;  ///< Positive. It comes again, on newly drawn victims, before `until`.
+  /// Positive. In place of `every`, it comes at random times after `at`, this far apart on average.
+  std::optional<Duration> mean_interval;
   Time until = kNever;
 
   // Victims match all of these that are given.
@@ -43,6 +46,10 @@ struct Fault {
   std::vector<std::string> hosts;
   std::optional<Constraint> where;
   std::vector<std::string> workers;  ///< Names of workers, groups or containers.
+
+  /// Narrows the matching nodes to one: the one at this place in an order that the seed fixes.
+  std::optional<std::size_t> slot;
+  bool or_elsewhere = false;  ///< If none of `workers` runs on the matching nodes, those on any other match.
 
   // How many of those are drawn. With neither, all are hit.
   std::optional<std::int32_t> count;

@@ -31,6 +31,18 @@ std::size_t round_at_random(double amount, Random& random) {
   return static_cast<std::size_t>(amount + random.unit());
 }
 
+template <typename Item>
+void draw_to_front(std::vector<Item>& items, std::size_t count, Random& random) {
+  for (std::size_t drawn = 0; drawn < count; ++drawn)
+    std::swap(items[drawn], items[drawn + random.below(items.size() - drawn)]);
+}
+
+/// The time to the next arrival of a Poisson process.
+Duration exponential(Duration mean, Random& random) {
+  const auto drawn = mean * -std::log(1 - random.unit());
+  return drawn < Duration::max() / 2 ? std::chrono::round<Duration>(drawn) : Duration::max();
+}
+
 void add_noise(Fault& total, const Fault& more) {
   if (more.late > 0 || more.duplicated > 0) total.delay = std::max(total.delay, more.delay);
   for (double Fault::* chance : {&Fault::late, &Fault::lost, &Fault::duplicated})
@@ -39,25 +51,42 @@ void add_noise(Fault& total, const Fault& more) {
 
 }  // namespace
 
-void WorldSettings::check(const Fault& fault) const {
-  if (fault.hosts.empty() && !fault.where) return;
+std::size_t WorldSettings::check(const Fault& fault) const {
+  const bool names_nodes = !fault.hosts.empty() || fault.where;
+  std::size_t count = 0;
   std::vector<Node> nodes;
   for (SiteId site = 0; site < std::ssize(sites); ++site) {
     if (fault.site.value_or(site) != site) continue;
+    count += sites[site].nodes.size();
+    if (!names_nodes) continue;
     for (const Node& node : sites[site].nodes) nodes.emplace_back(node).site = sites[site].spec.name;
   }
+  if (!names_nodes) return count;
   const Cluster cluster(std::move(nodes));
   for (const auto& host : fault.hosts) {
     if (cluster.resolve(host).empty()) throw InputError("there is no node " + host);
   }
-  if (fault.where && Evaluator(*fault.where, cluster, "").allowed(NodeSet::all(cluster.size()), {}).empty()) {
-    throw InputError("no node matches " + to_string(*fault.where));
-  }
+  if (!fault.where) return count;
+  count = Evaluator(*fault.where, cluster, "").allowed(NodeSet::all(cluster.size()), {}).count();
+  if (count == 0) throw InputError("no node matches " + to_string(*fault.where));
+  return count;
 }
 
 void World::schedule(const Fault& fault) {
   hosts_in_faults_.insert(fault.hosts.begin(), fault.hosts.end());
+  // Arrivals have a stream of their own, so that nothing else that happens moves them.
+  if (fault.mean_interval)
+    return repeat_at_random(fault, std::max(now_, fault.at), Random(fault_random_.next()));
   at(fault.at, [this, fault] { inject(fault); });
+}
+
+void World::repeat_at_random(const Fault& fault, Time from, Random arrivals) {
+  const Time next = after(from, exponential(fault.mean_interval.value(), arrivals));
+  if (next >= fault.until) return;
+  at(next, [this, fault, arrivals] {
+    inject(fault);
+    repeat_at_random(fault, now_, arrivals);
+  });
 }
 
 void World::inject(const Fault& fault) {
@@ -75,18 +104,24 @@ void World::inject(const Fault& fault) {
   }
 }
 
-std::vector<NodeId> World::nodes_matching(const Fault& fault, SiteId site) const {
-  if (fault.site.value_or(site) != site) return {};
-  const auto& by_any_name = sites_[site].by_any_name;
-  const Cluster& cluster = by_any_name ? *by_any_name : manager(site).cluster();
-  NodeSet matching = fault.hosts.empty() ? NodeSet::all(cluster.size()) : NodeSet(cluster.size());
-  for (const auto& host : fault.hosts) {
-    for (const NodeId node : cluster.resolve(host)) matching.insert(node);
+std::vector<std::pair<SiteId, NodeId>> World::nodes_matching(const Fault& fault) const {
+  std::vector<std::pair<SiteId, NodeId>> nodes;
+  for (SiteId site = 0; site < std::ssize(sites_); ++site) {
+    if (fault.site.value_or(site) != site) continue;
+    const auto& by_any_name = sites_[site].by_any_name;
+    const Cluster& cluster = by_any_name ? *by_any_name : manager(site).cluster();
+    NodeSet matching = fault.hosts.empty() ? NodeSet::all(cluster.size()) : NodeSet(cluster.size());
+    for (const auto& host : fault.hosts) {
+      for (const NodeId node : cluster.resolve(host)) matching.insert(node);
+    }
+    if (fault.where) matching = Evaluator(*fault.where, cluster, "").allowed(std::move(matching), {});
+    matching.for_each([&](NodeId node) { nodes.emplace_back(site, node); });
   }
-  if (fault.where) matching = Evaluator(*fault.where, cluster, "").allowed(std::move(matching), {});
-  std::vector<NodeId> nodes;
-  matching.for_each([&](NodeId node) { nodes.push_back(node); });
-  return nodes;
+  if (!fault.slot) return nodes;
+  if (*fault.slot >= nodes.size()) return {};
+  Random order(slot_seed_);
+  draw_to_front(nodes, *fault.slot + 1, order);
+  return {nodes[*fault.slot]};
 }
 
 template <typename Victim>
@@ -99,22 +134,18 @@ std::vector<Victim> World::draw(const Fault& fault, std::vector<Victim> candidat
   std::size_t wanted = candidates.size();
   if (fault.share) wanted = round_at_random(*fault.share * static_cast<double>(wanted), random);
   if (fault.count) wanted = std::min<std::size_t>(wanted, *fault.count);
-  for (std::size_t drawn = 0; drawn < wanted; ++drawn) {
-    std::swap(candidates[drawn], candidates[drawn + random.below(candidates.size() - drawn)]);
-  }
+  draw_to_front(candidates, wanted, random);
   candidates.resize(wanted);
   return candidates;
 }
 
 void World::hit_nodes(const Fault& fault) {
   std::vector<std::pair<SiteId, NodeId>> candidates;
-  for (SiteId site = 0; site < std::ssize(sites_); ++site) {
-    for (const NodeId node : nodes_matching(fault, site)) {
-      const Machine& machine = sites_[site].machines[node];
-      const bool in_service = machine.alive && !machine.leaving;
-      const bool is_named = machine.alive && !fault.hosts.empty();
-      if (fault.kind == Kind::kRecommission || in_service || is_named) candidates.emplace_back(site, node);
-    }
+  for (const auto& [site, node] : nodes_matching(fault)) {
+    const Machine& machine = sites_[site].machines[node];
+    const bool in_service = machine.alive && !machine.leaving;
+    const bool is_named = machine.alive && (!fault.hosts.empty() || fault.slot);
+    if (fault.kind == Kind::kRecommission || in_service || is_named) candidates.emplace_back(site, node);
   }
   for (const auto& [site, node] : draw(fault, std::move(candidates))) {
     recorder_.fault(now_, name_of(fault.kind), site, manager(site).cluster().node(node).host);
@@ -161,14 +192,20 @@ void World::hit_node(const Fault& fault, SiteId site, NodeId node) {
 
 void World::hit_workers(const Fault& fault) {
   std::vector<std::pair<SiteId, ContainerId>> candidates;
+  std::vector<std::pair<SiteId, ContainerId>> elsewhere;
+  const auto nodes = nodes_matching(fault);
   for (SiteId site = 0; site < std::ssize(sites_); ++site) {
-    const auto nodes = nodes_matching(fault, site);
+    if (fault.site.value_or(site) != site) continue;
     for (const auto& [container, process] : sites_[site].processes) {
-      if (std::ranges::binary_search(nodes, process.node) && names(fault, process.attempt)) {
+      if (!names(fault, process.attempt)) continue;
+      if (std::ranges::binary_search(nodes, std::pair(site, process.node))) {
         candidates.emplace_back(site, container);
+      } else if (fault.or_elsewhere) {
+        elsewhere.emplace_back(site, container);
       }
     }
   }
+  if (candidates.empty()) candidates = std::move(elsewhere);
   for (const auto& victim : draw(fault, std::move(candidates))) {
     const auto& [site, container] = victim;
     recorder_.fault(now_, name_of(fault.kind), site, sites_[site].processes.at(container).attempt.host);

@@ -101,7 +101,7 @@ class Run final : public Workload {
   void on_end(const Process& process, std::int32_t status) override {
     Group& group = groups_[process.attempt.group];
     if (group.scheduler) group.scheduler->on_end(process.attempt);
-    if (!group.is_job()) return;
+    if (!group.is_job() || process.behaviour.saves()) return;
     if (status != 0) {
       result_.tasks.lost_seconds += seconds(world_.now() - process.started);
     } else if (group.times) {
@@ -127,9 +127,10 @@ class Run final : public Workload {
     const Duration elapsed = world_.now().time_since_epoch();
     ready_seconds_ += seconds(elapsed - result_.elapsed) * ready_;
     wanted_seconds_ += seconds(elapsed - result_.elapsed) * wanted_;
+    saver_seconds_ += seconds(elapsed - result_.elapsed) * savers_;
     result_.elapsed = elapsed;
 
-    ready_ = wanted_ = 0;
+    ready_ = wanted_ = savers_ = 0;
     bool at_target = true;
     for (GroupId id = 0; id < std::ssize(groups_); ++id) {
       Group& group = groups_[id];
@@ -139,6 +140,8 @@ class Run final : public Workload {
       }
       const std::int32_t ready = world_.recorder().ready(id);
       at_target &= ready + group.succeeded >= group.plan->count;
+      if (group.plan->behaviour.saves() && !group.is_done)
+        savers_ += group.target - (group.plan->spec.together ? 0 : group.succeeded);
       if (group.is_job()) continue;
       ready_ += std::min(ready, group.target);
       wanted_ += group.target;
@@ -161,6 +164,8 @@ class Run final : public Workload {
       result_.tasks.lost_seconds += tally.lost_seconds;
     }
     if (wanted_seconds_ > 0) result_.availability = ready_seconds_ / wanted_seconds_;
+    result_.work = world_.work();
+    if (saver_seconds_ > 0) result_.goodput = result_.work.kept / saver_seconds_;
     result_.tally = world_.recorder().tally(world_.now());
     result_.digest = world_.recorder().digest();
     result_.trace = world_.recorder().trace();
@@ -179,6 +184,10 @@ class Run final : public Workload {
   std::int32_t wanted_ = 0;
   double ready_seconds_ = 0;
   double wanted_seconds_ = 0;
+
+  // The workers that save, and have work left, whether or not they run: now, and summed over time.
+  std::int32_t savers_ = 0;
+  double saver_seconds_ = 0;
 };
 
 }  // namespace

@@ -40,6 +40,9 @@ struct Result {
 
   std::optional<Duration> time_to_target;  ///< Until all first targets were first met.
   std::optional<double> availability;  ///< Services' ready workers as a share of their targets, over time.
+  /// The work that jobs which save have kept, as a share of what their workers could have done in the time.
+  std::optional<double> goodput;
+  WorkTally work;
   TaskTally tasks;
   Tally tally;
   std::uint64_t digest = 0;

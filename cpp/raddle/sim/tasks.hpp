@@ -14,8 +14,6 @@
 
 namespace raddle::sim {
 
-inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 /// A group's work: one task for each block.
 struct TaskSettings {
   std::shared_ptr<const Blocks> blocks;  ///< If null, `count` of them are laid out as HDFS would.

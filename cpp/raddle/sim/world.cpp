@@ -48,6 +48,7 @@ World::World(WorldSettings settings, std::uint64_t seed, Workload& workload, boo
       workload_(workload),
       random_(seed),
       fault_random_(random_.next()),
+      slot_seed_(Random(~seed).next()),
       recorder_(keeps_trace) {
   settings_.validate();
   for (auto& site : settings_.sites) {
@@ -207,8 +208,11 @@ void World::signal(Driver& driver, const Action& action) {
   const auto found = sites_[attempt.site].processes.find(attempt.container);
   if (found == sites_[attempt.site].processes.end() || !reaches(attempt)) return;
   record_message(driver.id, "signalled", attempt);
-  if (const auto wait = found->second.behaviour.exit_on_signal)
+  if (found->second.behaviour.save_on_signal) {
+    signal_run(found->second.run);
+  } else if (const auto wait = found->second.behaviour.exit_on_signal) {
     exit_after(attempt, *wait, exit_status::kAfterSigterm);
+  }
 }
 
 void World::stop(Driver& driver, const Action& action) {
@@ -225,7 +229,7 @@ void World::stop(Driver& driver, const Action& action) {
     const auto known = held.exits.extract(container);
     exit = Exit{container, known.empty() ? exit_status::kAborted : known.mapped().second};
   } else if (Process& process = found->second; std::exchange(process.told, action.kind) != action.kind) {
-    if (action.kind == Action::Kind::kStop && process.behaviour.exit_on_signal) {
+    if (action.kind == Action::Kind::kStop && process.behaviour.catches_signal()) {
       signal(driver, action);
     } else {
       exit_after(action.attempt, up_to(kStopTime) + process.behaviour.dies_after,
@@ -247,12 +251,12 @@ void World::start_process(DriverId driver, const Action& action, NodeId node) {
                  .exit_code = machine.bad_status,
                  .error_output = attempt.host + " is a bad node"};
   }
-  const Process& process =
-      site.processes[attempt.container] = {driver, attempt, node, now_, std::move(behaviour)};
+  Process& process = site.processes[attempt.container] = {driver, attempt, node, now_, std::move(behaviour)};
   recorder_.process_started(now_, driver, attempt);
   workload_.on_start(process);
 
-  if (process.behaviour.run_time)
+  join_run(process, action);
+  if (process.behaviour.run_time && !process.behaviour.saves())
     exit_after(attempt, *process.behaviour.run_time, process.behaviour.exit_code);
   if (!process.behaviour.check_in) return;
   at(after(now_, *process.behaviour.check_in),
@@ -300,6 +304,7 @@ void World::end_process(SiteId site, const ContainerId& container, std::int32_t 
   if (sites_[site].dying.erase(container) > 0 || process.told)
     sites_[site].exits.try_emplace(container, process.driver, status);
   recorder_.process_ended(now_, process.driver, process.attempt, status);
+  if (process.run) leave_run(process, status);
   workload_.on_end(process, status);
   if (status != 0 && process.attempt.rank) bring_down_peers(process);
   if (!process.checked_in) return;

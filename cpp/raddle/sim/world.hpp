@@ -5,19 +5,26 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "raddle/allocator/allocator.hpp"
 #include "raddle/base/random.hpp"
 #include "raddle/embedded/manager.hpp"
+#include "raddle/sim/behaviour.hpp"
 #include "raddle/sim/fault.hpp"
 #include "raddle/sim/recorder.hpp"
+#include "raddle/sim/work.hpp"
 
 namespace raddle::sim {
+
+inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 struct SiteSettings {
   SiteSpec spec;
@@ -40,20 +47,9 @@ struct WorldSettings {
   /// Throws InputError, naming the setting.
   void validate() const;
 
-  /// Throws InputError if the fault names nodes that are not here.
-  void check(const Fault& fault) const;
-};
-
-/// What a modelled process does. Times count from its start.
-struct Behaviour {
-  std::optional<Duration> run_time;  ///< None: until it is ended.
-  std::int32_t exit_code = 0;
-  std::optional<Duration> check_in;           ///< Once it has checked in, the driver also sees it disconnect.
-  std::optional<Duration> exit_on_signal;     ///< How long after SIGTERM it exits. None: it has no handler.
-  std::optional<Duration> exit_without_peer;  ///< How long after a bad end in its gang it exits with 1.
-  Duration dies_after{};                      ///< How long its node takes to kill it.
-  Duration confirmed_after{};                 ///< How long its node takes to confirm the launch.
-  std::string error_output;
+  /// How many nodes the fault's `site` and `where` allow. Throws InputError if it names nodes that are not
+  /// here.
+  [[nodiscard]] std::size_t check(const Fault& fault) const;
 };
 
 struct Process {
@@ -65,6 +61,7 @@ struct Process {
   bool checked_in = false;
   std::optional<Action::Kind> told;  ///< The last kStop or kKill that has reached it.
   bool has_lost_peer = false;        ///< Its exit for that is on the agenda.
+  std::shared_ptr<WorkRun> run;      ///< Set if it saves its work, or is in a gang.
 };
 
 /// Says what processes do, and may watch all that passes between the allocator and the world.
@@ -161,6 +158,7 @@ class World {
     return sites_[site].processes;
   }
   [[nodiscard]] const Recorder& recorder() const { return recorder_; }
+  [[nodiscard]] WorkTally work() const;
 
   /// How many allocate calls have been made. Those that could change nothing are skipped.
   [[nodiscard]] std::int64_t heartbeats() const { return heartbeats_; }
@@ -253,6 +251,16 @@ class World {
   void when_driver_runs(Driver& driver, Task task);
   Duration up_to(Duration most) { return Duration(random_.below(most.count() + 1)); }
 
+  // Work that is saved, in work.cpp.
+  void join_run(Process& process, const Action& launch);
+  void signal_run(const std::shared_ptr<WorkRun>& run);
+  void leave_run(const Process& process, std::int32_t status);
+  void begin_phase(const std::shared_ptr<WorkRun>& run, WorkRun::Phase phase, Duration lasting);
+  void end_phase(WorkRun& run);
+  void go_on(const std::shared_ptr<WorkRun>& run);  // The phase has taken its whole time.
+  void end_run(WorkRun& run);
+  void exit_run(WorkRun& run, std::int32_t status);
+
   // The conversation with a manager, in errands.cpp.
   [[nodiscard]] Time next_beat(const Driver& driver, SiteId site) const;
   void run_errand(Driver& driver, SiteId site);
@@ -269,8 +277,9 @@ class World {
   Duration latency(SiteId site);
 
   // Faults, in faults.cpp.
+  void repeat_at_random(const Fault& fault, Time from, Random arrivals);
   void inject(const Fault& fault);
-  [[nodiscard]] std::vector<NodeId> nodes_matching(const Fault& fault, SiteId site) const;
+  [[nodiscard]] std::vector<std::pair<SiteId, NodeId>> nodes_matching(const Fault& fault) const;  // Sorted.
   template <typename Victim>
   std::vector<Victim> draw(const Fault& fault, std::vector<Victim> candidates);
   void hit_nodes(const Fault& fault);
@@ -288,12 +297,15 @@ class World {
   std::deque<Driver> drivers_;
   std::set<DriverId> attached_;
   Random random_;
-  Random fault_random_;  // Apart, so that policies under comparison meet the same faults.
+  Random fault_random_;      // Apart, so that policies under comparison meet the same faults.
+  std::uint64_t slot_seed_;  // Fixes the node that each Fault::slot stands for.
   Time now_;
   std::multimap<Time, Task> agenda_;  // Those of one instant stay in the order added.
   std::deque<SubCluster> sites_;
   Recorder recorder_;
   std::set<std::string> hosts_in_faults_;
+  std::map<std::tuple<DriverId, GroupId, std::int32_t>, Progress> progress_;  // By worker, or by gang.
+  WorkTally work_;  // Without the lives of running processes, and their present phases.
   std::int64_t heartbeats_ = 0;
 };
 

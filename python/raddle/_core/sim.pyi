@@ -33,7 +33,6 @@ class EmbeddedManager:
 class FaultKind(_Enum): ...
 
 class Fault(_Record):
-    every: timedelta | None
     site: int | None
     workers: list[str]
     count: int | None
@@ -42,12 +41,14 @@ class SiteSettings(_Record): ...
 
 class WorldSettings(_Record):
     def validate(self) -> None: ...
-    def check(self, fault: Fault, /) -> None: ...
+    def check(self, fault: Fault, /) -> int: ...
     def site_specs(self) -> list[SiteSpec]: ...
 
 class Behaviour:
     exit_code: int
     check_in: timedelta | None
+    save_on_signal: bool
+    def saves(self) -> bool: ...
 
 class TaskSettings: ...
 class GroupPlan(_Record): ...
@@ -71,6 +72,12 @@ class Tally:
     faults: int
     container_seconds: float
 
+class WorkTally:
+    kept: float
+    lost: float
+    saving: float
+    restarting: float
+
 class Result:
     elapsed: timedelta
     finished: bool
@@ -78,6 +85,8 @@ class Result:
     waiting: str
     time_to_target: timedelta | None
     availability: float | None
+    goodput: float | None
+    work: WorkTally
     task_runs: list[int]
     lost_seconds: float
     tally: Tally
@@ -104,6 +113,7 @@ class World:
     def record(self, driver: int, event: Event, /) -> None: ...
     def settings(self) -> WorldSettings: ...
     def application_id(self, site: int, driver: int, /) -> str: ...
+    def work(self) -> WorkTally: ...
     def tally(self) -> Tally: ...
     def trace(self, first: int, /) -> list[TraceRow]: ...
 

@@ -19,8 +19,16 @@ if TYPE_CHECKING:
     import pandas
 
 _RESULTS = {field.name for field in fields(Result)}
-_SHARES = {"availability", "node_local", "rack_local"}
-_SECONDS = {"elapsed", "job_time", "time_to_target", "lost_work"}
+_SHARES = {"availability", "goodput", "node_local", "rack_local"}
+_SECONDS = {
+    "elapsed",
+    "job_time",
+    "time_to_target",
+    "lost_work",
+    "kept_work",
+    "saving_time",
+    "restarting_time",
+}
 _MOST_DOTS = 200
 
 

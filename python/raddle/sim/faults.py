@@ -8,9 +8,9 @@ from raddle._core import sim as core
 from raddle._core.constraint import Constraint
 from raddle.base.errors import InputError
 from raddle.model.constraints import as_constraint
-from raddle.sim.section import Parser, Section, brief, duration, flag, names, number, one_of, whole
+from raddle.sim.section import Parser, Section, brief, duration, flag, names, number, one_of, period, whole
 
-_ON_SITES = ("at", "every", "until", "site")
+_ON_SITES = ("at", "every", "mean_interval", "until", "site")
 _ON_NODES = (*_ON_SITES, "hosts", "where", "count", "share")
 _ON_WORKERS = (*_ON_NODES, "workers")
 
@@ -28,7 +28,8 @@ _KEYS = {
     "messages": (*_ON_SITES, "late", "lost", "duplicated", "delay", "lasting"),
     "kill_application": _ON_SITES,
 }
-_DEFAULTS = {
+KINDS = (*_KEYS, "replay")
+DEFAULTS = {
     "spot": {"notice": timedelta(minutes=2)},
     "preempt": {"notice": timedelta(seconds=15)},
     "restart_manager": {"lasting": timedelta(seconds=10)},
@@ -43,17 +44,11 @@ def constraint(value: Any, name: str) -> Constraint:
     return as_constraint(value)._core
 
 
-def _period(value: Any, name: str) -> timedelta:
-    if (period := duration(value, name)) < timedelta(milliseconds=1):
-        raise InputError(f"{name} must be at least 1 ms")
-    return period
-
-
 _PARSERS: dict[str, Parser[Any]] = {
     **dict.fromkeys(["at", "until", "notice", "lasting", "delay"], duration),
     **dict.fromkeys(["share", "load", "late", "lost", "duplicated"], number(0, 1)),
     **dict.fromkeys(["replaced", "announced"], flag),
-    "every": _period,
+    **dict.fromkeys(["every", "mean_interval"], period),
     "hosts": names,
     "workers": names,
     "where": constraint,
@@ -63,38 +58,51 @@ _PARSERS: dict[str, Parser[Any]] = {
 
 
 def read_fault(section: Section, world: core.WorldSettings, now: timedelta) -> core.Fault:
-    """The fault that `section` describes, checked against the world that it is for and its time."""
-    kind = section.require("kind", one_of(*_KEYS))
+    """The fault that `section` describes, checked against its world and its time. It must be no replay."""
+    kind = section.require("kind", one_of(*KINDS))
     section.allow("kind", *_KEYS[kind])
     if "count" in section and "share" in section:
         section.refuse("give count or share, not both", "share")
+    if "every" in section and "mean_interval" in section:
+        section.refuse(
+            "give every for fixed times or mean_interval for random ones, not both", "mean_interval"
+        )
     if section.get("replaced", flag) and "lasting" not in section:
         section.refuse("replaced needs lasting: how long it takes the new host to come", "replaced")
-    fault = core.Fault(kind=core.FaultKind.__members__[kind], **_DEFAULTS.get(kind, {}))
+    fault = core.Fault(kind=core.FaultKind.__members__[kind], **DEFAULTS.get(kind, {}))
     section.fill(fault, **_PARSERS)
-    fault.site = section.get(
-        "site", lambda name, _: _site_index(name, [site.name for site in world.site_specs()])
-    )
+    fault.site = read_site_index(section, world)
     with section.blamed():
         world.check(fault)
     _check_effects(section, kind, now)
     return fault
 
 
+def read_site_index(section: Section, world: core.WorldSettings) -> int | None:
+    """The number of the `site` that `section` names, if it names one."""
+    return section.get("site", lambda name, _: _site_index(name, [site.name for site in world.site_specs()]))
+
+
 def _check_effects(section: Section, kind: str, now: timedelta) -> None:
-    for key in _DEFAULTS.get(kind, {}):
+    for key in DEFAULTS.get(kind, {}):
         if section.is_blank(key):
             section.has_no_effect(key, "without a value: give a time, or leave it out")
     if (until := section.get("until", duration)) is not None:
-        if "every" not in section:
-            section.has_no_effect("until", "without every; lasting says how long one fault lasts")
-        elif until <= max(now, section.get("at", duration) or now) + section.require("every", _period):
+        first = max(now, section.get("at", duration) or now)
+        if "mean_interval" in section:
+            if until <= first:
+                section.has_no_effect("mean_interval", "here, since until comes before the fault can")
+        elif "every" not in section:
+            section.has_no_effect(
+                "until", "without every or mean_interval; lasting says how long one fault lasts"
+            )
+        elif until <= first + section.require("every", period):
             section.has_no_effect("every", "here, since until comes before the first repeat")
     if kind == "messages":
         if not any(key in section for key in ("late", "lost", "duplicated")):
             section.has_no_effect("kind", "without late, lost or duplicated")
         is_delayed = any(section.get(key, _PARSERS[key]) for key in ("late", "duplicated"))
-        if not is_delayed and section.get("delay", duration) not in (None, _DEFAULTS[kind]["delay"]):
+        if not is_delayed and section.get("delay", duration) not in (None, DEFAULTS[kind]["delay"]):
             section.has_no_effect("delay", "unless messages are late or duplicated")
     if (where := section.get("where", constraint)) and not _tests_only_nodes(where.to_dict()):
         section.has_no_effect(

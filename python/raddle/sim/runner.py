@@ -236,7 +236,10 @@ class SimulatedRunner(Runner):
                 raise InputError(f"the model of {definition.name} must return a Behaviour, got {model!r:.80}")
         if model.stdout or model.stderr:
             self._output[self.sites[action.attempt.site], action.attempt.container] = model
-        return model._to_core()
+        behaviour = model._to_core()
+        if behaviour.saves() and not definition.is_job:
+            raise InputError(f"{definition.name} is a service, and only a job's workers go on from a save")
+        return behaviour
 
 
 def _is_over(done: Callable[[], bool]) -> bool:

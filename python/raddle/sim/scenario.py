@@ -19,11 +19,25 @@ from raddle.model.blocks import Blocks
 from raddle.model.cluster import DEFAULT_NODE_SIZE, Cluster, Node
 from raddle.model.constraints import Constraint
 from raddle.model.resources import DEFAULT_SIZE, Resources
-from raddle.sim.behaviour import BEHAVIOUR_SETTINGS, NEVER_EXITS
-from raddle.sim.faults import constraint, read_fault
+from raddle.sim.behaviour import BEHAVIOUR_SETTINGS, NEVER_EXITS, SAVE_SETTINGS, read_saving
+from raddle.sim.faults import KINDS, constraint, read_fault
+from raddle.sim.history import History
 from raddle.sim.policies import read_policy
+from raddle.sim.replay import Replay
 from raddle.sim.results import Result
-from raddle.sim.section import Parser, Section, duration, flag, number, one_of, plain, resources, text, whole
+from raddle.sim.section import (
+    Parser,
+    Section,
+    duration,
+    flag,
+    names,
+    number,
+    one_of,
+    plain,
+    resources,
+    text,
+    whole,
+)
 from raddle.sim.trace import Row, as_table
 from raddle.sim.world import check_seed, read_site, read_world
 
@@ -42,6 +56,7 @@ _TASKS = {
 }
 _SERVICE_TASKS = {"locality_wait": duration, "migration": duration}
 _VICTIMS = ("site", "hosts", "where", "workers", "count", "share")
+_AFTERMATH = timedelta(minutes=1)  # For the last incident of a history to take effect.
 _TOO_LATE = "after the end of the scenario's duration"
 
 
@@ -58,6 +73,7 @@ class Scenario:
         self._path = path
         self._folder = Path(path).absolute().parent if path else Path.cwd()
         self._warnings: set[str] = set()  # Shared with its changed copies, so that a sweep warns once.
+        self._histories: dict[tuple[Path, bool | None], History] = {}  # Also shared, to read each once.
         self._load(settings)
 
     def _load(self, settings: Mapping[str, Any]) -> None:
@@ -80,13 +96,23 @@ class Scenario:
         world = read_world(self._read_sites(top), top)
         self._sites = [site.name for site in world.site_specs()]
         limit = top.get("duration", duration)
-        self._duration = timedelta(days=1) if limit is None else limit
         groups = top.section("groups")
+        self._groups = list(map(str, groups))
+        sections = top.sections("faults")
+        replays = {
+            each: Replay(each, world, timedelta(0), self._read_history, self._groups)
+            for each in sections
+            if each.require("kind", one_of(*KINDS)) == "replay"
+        }
+        ends = (replay.end + _AFTERMATH for replay in replays.values())
+        self._duration = max([timedelta(days=1), *ends]) if limit is None else limit
         plans = [self._read_group(str(name), groups.section(name)) for name in groups]
         if not plans:
             top.refuse("groups is missing", "groups")
-        self._groups = list(map(str, groups))
-        faults = [self._read_fault(each, world) for each in top.sections("faults")]
+        faults = []
+        for each in sections:
+            faults += replays[each].faults if each in replays else [read_fault(each, world, timedelta(0))]
+            self._check_fault(each)
         self._core = core.Scenario(
             world=world, policy=read_policy(top), groups=plans, faults=faults, duration=self._duration
         )
@@ -160,7 +186,7 @@ class Scenario:
             "where",
             "tasks",
             *BEHAVIOUR_SETTINGS,
-            *(_OF_JOBS if is_job else ["targets"]),
+            *([*_OF_JOBS, *SAVE_SETTINGS] if is_job else ["targets"]),
         )
         if is_job and ("run_time" in group) == ("tasks" in group):
             group.refuse("a job needs either run_time or tasks")
@@ -169,6 +195,9 @@ class Scenario:
         where = group.get("where", constraint) or Constraint()._core
         behaviour = core.Behaviour()
         group.fill(behaviour, **BEHAVIOUR_SETTINGS)
+        read_saving(group, behaviour)
+        if behaviour.save_on_signal and "check_in" in group:
+            group.has_no_effect("save_on_signal", "in a drain, since a group that checks in gets no signal")
         if behaviour.exit_code and not is_job and "run_time" not in group:
             group.has_no_effect("exit_code", NEVER_EXITS)
         tasks = self._read_tasks(group.section("tasks"), is_job) if "tasks" in group else None
@@ -199,9 +228,14 @@ class Scenario:
     def _read_blocks(self, value: Any, name: str) -> object:
         return (value if isinstance(value, Blocks) else Blocks.read(self._folder / text(value, name)))._core
 
-    def _read_fault(self, section: Section, world: core.WorldSettings) -> core.Fault:
-        fault = read_fault(section, world, timedelta(0))
-        for name in fault.workers:
+    def _read_history(self, path: Any, *, day_first: bool | None) -> History:
+        file = self._folder / as_path(path, "a history")
+        if (file, day_first) not in self._histories:
+            self._histories[file, day_first] = History.read(file, day_first=day_first)
+        return self._histories[file, day_first]
+
+    def _check_fault(self, section: Section) -> None:
+        for name in section.get("workers", names) or ():
             group, _, index = name.rpartition("-")
             if name in self._groups or (group in self._groups and index.isdecimal()):
                 continue
@@ -213,7 +247,6 @@ class Scenario:
                 section.has_no_effect(key, "without a value, so the fault hits all")
         if (section.get("at", duration) or timedelta(0)) > self._duration:
             section.has_no_effect("at", _TOO_LATE)
-        return fault
 
 
 ScenarioLike = Scenario | Mapping[str, Any] | str | os.PathLike[str]

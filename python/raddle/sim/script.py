@@ -1,22 +1,30 @@
 """A method for each kind of fault."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
 from raddle.base.units import Duration
+from raddle.driver.event_log import EventLog
 from raddle.model.constraints import Constraint
 from raddle.model.workers import Worker
+from raddle.sim.history import History
 
 Hosts = str | Iterable[str] | None
 Workers = str | Worker | Iterable[str | Worker] | None
 
 
 class When(TypedDict, total=False):
-    """When a fault comes: `at` a time on the simulation's clock or now, and again `every` so often `until`."""
+    """When a fault comes: `at` a time on the simulation's clock or now, and again `every` so often `until`.
+
+    With `mean_interval` in place of `every`, it comes at random times after `at`, that far apart on average.
+    """
 
     at: Duration
     every: Duration
+    mean_interval: Duration
     until: Duration
     site: str
 
@@ -27,6 +35,22 @@ class Victims(When, total=False):
     where: Constraint | str
     count: int
     share: float
+
+
+class Replaying(TypedDict, total=False):
+    """How a history is laid over the simulation. docs/simulation.md has each setting."""
+
+    at: Duration
+    start: Duration | datetime
+    day_first: bool
+    draw_hosts: bool
+    site: str
+    where: Constraint | str
+    workers: Workers
+    notice: Duration
+    delay: Duration
+    lasting: Duration
+    replaced: bool
 
 
 class FaultScript(ABC):
@@ -140,6 +164,10 @@ class FaultScript(ABC):
     def kill_application(self, **when: Unpack[When]) -> None:
         """Someone kills the application from outside."""
         self._fault("kill_application", **when)
+
+    def replay(self, history: History | EventLog | str | os.PathLike[str], **how: Unpack[Replaying]) -> None:
+        """What happened to a real cluster happens again: a CSV file with timestamps, or a run's saved events."""
+        self._fault("replay", history=history, **how)
 
     @abstractmethod
     def _fault(self, kind: str, /, **settings: Any) -> None: ...

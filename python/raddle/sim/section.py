@@ -199,6 +199,13 @@ def duration(value: Any, name: str) -> timedelta:
     return timedelta(0) if value in (0, "0") else parse_duration(_scalar(value), name)
 
 
+def period(value: Any, name: str) -> timedelta:
+    """Parse the time between two things that repeat."""
+    if (parsed := duration(value, name)) < timedelta(milliseconds=1):
+        raise InputError(f"{name} must be at least 1 ms")
+    return parsed
+
+
 def names(value: Any, name: str) -> list[str]:
     """Parse a list of names, or one string of them with commas between."""
     listed = value.split(",") if isinstance(value, str) else _items(value, name)

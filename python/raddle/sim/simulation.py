@@ -21,6 +21,9 @@ from raddle.driver.runner import Context, Runner
 from raddle.model.workers import Worker
 from raddle.sim.behaviour import Behaviour
 from raddle.sim.faults import read_fault
+from raddle.sim.history import History
+from raddle.sim.replay import Replay
+from raddle.sim.results import Work
 from raddle.sim.runner import Model, SimulatedRunner
 from raddle.sim.script import FaultScript
 from raddle.sim.section import Section, duration, flag, one_of, text
@@ -80,6 +83,13 @@ class Simulation(FaultScript):
     def trace(self) -> Table:
         """All that has happened, with a column for each field of `Row`."""
         return as_table(self.rows())
+
+    @property
+    def work(self) -> Work:
+        """Where the time has gone, so far, of the workers whose models save."""
+        with self._lock:
+            work = self._world.core.work()
+        return Work(work.kept, work.lost, work.saving, work.restarting)
 
     def rows(self, *events: str) -> list[Row]:
         """The trace's rows, or those of `events`."""
@@ -202,24 +212,30 @@ class Simulation(FaultScript):
         if "kind" in settings:
             raise InputError(f"{kind} takes no kind")
         section = Section({"kind": kind, **settings}, path=kind)
-        fault = read_fault(section, self._world.core.settings(), self.now)
+        world = self._world.core.settings()
+        if kind == "replay":
+            faults = Replay(section, world, self.now, History.read).faults
+        else:
+            faults = [read_fault(section, world, self.now)]
         if (at := section.get("at", duration)) is not None and at < self.now:
             logger.warning("%s: at counts from 0, and has passed, so the fault comes now: %r", kind, self)
-        if at is not None or fault.every:
-            names = (name for name in fault.workers if not name.startswith("container_"))
-            self._unmet |= dict.fromkeys(names, kind)
+        is_for_later = at is not None or kind == "replay" or "every" in section or "mean_interval" in section
+        workers = [name for fault in faults for name in fault.workers]
+        if is_for_later:
+            self._unmet |= {name: kind for name in workers if not name.startswith("container_")}
         hit_before = self._world.core.tally().faults
-        self._world.core.schedule(fault)
+        for fault in faults:
+            self._world.core.schedule(fault)
         if at is not None:
             return
         self.advance(timedelta(0))
         if (
-            fault.workers
-            and fault.count != 0
-            and not fault.every
+            workers
+            and not is_for_later
+            and faults[0].count != 0
             and self._world.core.tally().faults == hit_before
         ):
-            raise InputError(f"{kind}: no running worker matches {', '.join(fault.workers)}")
+            raise InputError(f"{kind}: no running worker matches {', '.join(workers)}")
 
 
 def _as_names(given: object) -> object:

@@ -10,7 +10,8 @@ Table = dict[str, list[Any]]
 
 EVENTS = (
     *("registered", "asked", "cancelled", "granted", "released", "blacklisted", "unblacklisted"),
-    *("started", "signalled", "exited", "fault", "fault_missed", "node_down", "node_up", "application_ended"),
+    *("started", "signalled", "saved", "exited"),
+    *("fault", "fault_missed", "node_down", "node_up", "application_ended"),
     *("ready", "draining", "resumed", "ended", "lost", "failed", "excluded", "readmitted"),
     *("group_succeeded", "group_failed", "group_blocked", "manager_lost", "manager_regained"),
 )
