@@ -33,12 +33,12 @@ def constrained(count, where=None, tag="worker", size=SMALL, id=None):
     return ConstrainedAsk(id or next(_ids), 1, size, count, tag, where)
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.05):
     """Polls until the condition gives something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition did not come true"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
