@@ -56,6 +56,15 @@ def test_a_wait_that_would_never_end_fails_with_the_reason():
             service.wait_ready()
 
 
+def test_workers_that_only_wait_for_their_grants_are_not_said_not_to_fit():
+    with Application("a", Simulation(2, node_heartbeat="1m")) as app:
+        app.wait_registered()
+        service = app.add_service("w", WORK, count=2, where=raddle.max_per_node(1))
+        assert service.explain().summary == "0 of 2 workers have a container"
+        service.scale(3)
+        assert service.explain().summary == "0 of 3 workers fit"
+
+
 def test_a_model_sees_what_would_be_run_and_decides_what_happens():
     simulation, launches = Simulation(), []
 

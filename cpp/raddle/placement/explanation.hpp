@@ -15,6 +15,7 @@ struct Explanation {
   std::int32_t nodes = 0;
   ReasonCounts reasons;  ///< Each node that cannot take another worker, once.
   std::vector<std::string> notes;
+  bool awaits_grants = false;  ///< The nodes may have room for the others, so it is unknown how many fit.
 
   bool operator==(const Explanation&) const = default;
 };

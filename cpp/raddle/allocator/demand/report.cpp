@@ -1,6 +1,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "raddle/allocator/demand/rules.hpp"
 #include "raddle/constraint/group_terms.hpp"
@@ -194,8 +195,10 @@ Explanation explain(const Demand& demand, Time now) {
     const auto stage = stage_reached(demand);
     auto ruled_out = demand.nodes.ruled_out();
     std::ranges::move(closed_by_members(demand, stage, &notes), std::back_inserter(ruled_out));
-    room_for(cluster, group.spec().size, demand.needs.evaluator(stage),
-             tags_without(demand, leavers_of(demand)), ruled_out, &explanation.reasons);
+    const Room room = room_for(cluster, group.spec().size, demand.needs.evaluator(stage),
+                               tags_without(demand, leavers_of(demand)), ruled_out, &explanation.reasons);
+    explanation.awaits_grants = std::accumulate(room.free.begin(), room.free.end(), std::int64_t{0}) >=
+                                explanation.wanted - explanation.placed;
     note_mooring(demand, notes);
     note_fallback(demand, now, notes);
     if (awaits_unseen_nodes(demand)) {
