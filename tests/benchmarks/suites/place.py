@@ -60,7 +60,7 @@ def run(bench):
 
     name, taken = f"place, {label(MEDIUM)}", time_of(medium, 21)
     yield Row(
-        name, taken, "s", "Spark", bench.peers.time_spark_requests(warm_on, warm_on=warm_on, runs=7), 20
+        name, taken, "s", "Spark", bench.peers.time_spark_requests(warm_on, warm_on=warm_on, runs=7), 100
     )
     yield Row(name, taken, "s", "limit", 0.05, 1)
     yield share_of_bound(name, medium.place())
@@ -74,7 +74,7 @@ def run(bench):
 
     name, taken = f"place, {label(LARGE)}", time_of(large, 3)
     spark = bench.peers.time_spark_requests(large.spark_arguments(), warm_on=warm_on, runs=1)
-    yield Row(name, taken, "s", "Spark", spark, 50)
+    yield Row(name, taken, "s", "Spark", spark, 300)
     yield Row(f"{name}: memory", peak_bytes(large.place), "B", "limit", 300e6, 1)
     yield share_of_bound(name, large.place())
 
