@@ -3,12 +3,14 @@
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from raddle.base.errors import InputError
 from raddle.hadoop.globs import Step, expand
 
 _HIDING = ("_", ".")
+_BATCH = 1000  # So many entries are looked over at a time, for the folders that come next.
 
 
 class Entry(NamedTuple):
@@ -25,12 +27,15 @@ Lister = Callable[[str, bool], Iterable[Entry]]
 Its second argument says whether the files' statuses will be used.
 """
 
+Foresight = Callable[[Sequence[tuple[str, bool]]], object]
+"""Is told the arguments of a `Lister`'s next calls. These come in order, and before those of which it heard earlier."""
+
 _Found = Iterator[tuple[str, Any]]
 
 
-def find_files(glob: str, lister: Lister, file_system: str) -> _Found:
+def find_files(glob: str, lister: Lister, file_system: str, foresee: Foresight = lambda _: None) -> _Found:
     """The path and status of each file that `glob` names, once. It is an error if nothing matches."""
-    search, seen = _Search(lister), set[str]()
+    search, seen = _Search(lister, foresee), set[str]()
     for alternative in expand(glob):
         for path, status in search.files(alternative):
             if path not in seen:
@@ -40,50 +45,64 @@ def find_files(glob: str, lister: Lister, file_system: str) -> _Found:
         raise InputError(f"nothing in {file_system} matches {glob}")
 
 
+class _Visit(NamedTuple):
+    """A path to list, and what of the glob is left. With no steps left, all files under it are wanted."""
+
+    path: str
+    steps: Sequence[Step]
+    takes_files: bool
+
+    @classmethod
+    def of(cls, path: str, steps: Sequence[Step], *, folders_only: bool) -> "_Visit":
+        """Steps without a wildcard need no listing."""
+        while steps and steps[0].pattern is None:
+            path, steps = posixpath.join(path, steps[0].text), steps[1:]
+        return cls(path, steps, not steps or (len(steps) == 1 and not folders_only))
+
+    def wants(self, entry: Entry) -> bool:
+        if not self.steps:
+            return not _is_hidden(entry)
+        step = self.steps[0]
+        if not (entry.name and step.pattern and step.pattern.match(entry.name)):
+            return False
+        return (entry.is_folder or self.takes_files) and (
+            not _is_hidden(entry) or step.text.startswith(_HIDING)
+        )
+
+
 class _Search:
     """Lists each folder once, and asks for statuses only in those whose files can match."""
 
-    def __init__(self, lister: Lister) -> None:
-        self._list = lister
+    def __init__(self, lister: Lister, foresee: Foresight) -> None:
+        self._list, self._foresee = lister, foresee
         self.matched = False
 
     def files(self, glob: str) -> _Found:
         steps = [Step.parse(part) for part in posixpath.normpath(glob).split("/") if part]
-        return self._follow("/", steps, folders_only=glob.endswith("/"))
+        folders_only = glob.endswith("/")
+        return self._visit(_Visit.of("/", steps, folders_only=folders_only), folders_only=folders_only)
 
-    def _follow(self, path: str, steps: Sequence[Step], *, folders_only: bool) -> _Found:
-        while steps and steps[0].pattern is None:
-            path, steps = posixpath.join(path, steps[0].text), steps[1:]
+    def _visit(self, visit: _Visit, *, folders_only: bool) -> _Found:
+        prefix = posixpath.join(visit.path, "")
         with suppress(FileNotFoundError):  # It may also have gone since its parent was listed.
-            if not steps:
-                yield from self._under(path)
-                self.matched = True
-                return
-            step, rest = steps[0], steps[1:]
-            takes_files = not (rest or folders_only)
-            for entry in self._list(path, takes_files):
-                if not (entry.name and step.pattern and step.pattern.match(entry.name)):
-                    continue
-                if _is_hidden(entry) and not step.text.startswith(_HIDING):
-                    continue
-                if entry.is_folder:
-                    yield from self._follow(posixpath.join(path, entry.name), rest, folders_only=folders_only)
-                elif takes_files:
-                    self.matched = True
-                    yield posixpath.join(path, entry.name), entry.status
-
-    def _under(self, path: str) -> _Found:
-        for entry in self._list(path, True):
-            if _is_hidden(entry):
-                continue
-            child = posixpath.join(path, entry.name) if entry.name else path
-            if entry.is_folder:
-                with suppress(FileNotFoundError):
-                    yield from self._under(child)
-            else:
-                yield child, entry.status
+            wanted = filter(visit.wants, self._list(visit.path, visit.takes_files))
+            while batch := list(islice(wanted, _BATCH)):
+                below = {
+                    name: _Visit.of(prefix + name, visit.steps[1:], folders_only=folders_only)
+                    for name, is_folder, _ in batch
+                    if is_folder
+                }
+                self._foresee([(each.path, each.takes_files) for each in below.values()])
+                for name, is_folder, status in batch:
+                    if is_folder:
+                        yield from self._visit(below[name], folders_only=folders_only)
+                    else:
+                        self.matched = True
+                        yield prefix + name if name else visit.path, status
+            self.matched |= not visit.steps
 
 
 def _is_hidden(entry: Entry) -> bool:
-    is_partition = entry.is_folder and entry.name.startswith("_") and "=" in entry.name
-    return entry.name.startswith(_HIDING) and not is_partition
+    """A partition's folder, such as ``_day=1``, is not."""
+    name = entry.name
+    return name.startswith(_HIDING) and not (entry.is_folder and name.startswith("_") and "=" in name)

@@ -9,7 +9,7 @@ hdfs = Schema(
 ExtendedBlock: 4 num_bytes uint64
 DatanodeID: 1 ip_addr string, 2 host_name string
 DatanodeInfo: 1 id DatanodeID, 8 location string
-LocatedBlock: 1 b ExtendedBlock, 2 offset uint64, 3 locs []DatanodeInfo, 9 block_indices bytes
+LocatedBlock: 1 b ExtendedBlock, 2 offset uint64, 3 locs []bytes, 9 block_indices bytes
 ECSchema: 2 data_units uint32
 ErasureCodingPolicy: 2 schema ECSchema, 3 cell_size uint32, 4 id uint32
 LocatedBlocks: 2 blocks []LocatedBlock, 7 ec_policy ErasureCodingPolicy

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from raddle.base.errors import ClusterError, InputError, UnreachableError
 from raddle.hadoop.configuration import Address, Configuration
@@ -129,6 +129,13 @@ def _has_address(host: str) -> bool:
     return True
 
 
+class Page(NamedTuple):
+    """A part of a folder's listing. The next is `after` a name, which is None if this is the last."""
+
+    entries: Sequence[Message]
+    after: bytes | None
+
+
 class NameNode:
     """A client of whichever NameNode of a file system is active.
 
@@ -151,21 +158,23 @@ class NameNode:
 
         Raises FileNotFoundError if there is no such path.
         """
-        after = b""
-        while True:
-            try:
-                reply = self._call("getListing", src=path, start_after=after, need_location=locations)
-            except RemoteError as error:
-                if "is not a directory" in error.detail:
-                    raise FileNotFoundError(path) from None
-                raise
-            if not reply.HasField("dir_list"):
-                raise FileNotFoundError(path)
-            entries = reply.dir_list.partial_listing
+        after: bytes | None = b""
+        while after is not None:
+            entries, after = self.list_page(path, after, locations=locations)
             yield from entries
-            if not (entries and reply.dir_list.remaining_entries):
-                return
-            after = entries[-1].path
+
+    def list_page(self, path: str, after: bytes, *, locations: bool) -> Page:
+        """As many of `list`'s entries as one call gives, from after that name."""
+        try:
+            reply = self._call("getListing", src=path, start_after=after, need_location=locations)
+        except RemoteError as error:
+            if "is not a directory" in error.detail:
+                raise FileNotFoundError(path) from None
+            raise
+        if not reply.HasField("dir_list"):
+            raise FileNotFoundError(path)
+        entries = reply.dir_list.partial_listing
+        return Page(entries, entries[-1].path if entries and reply.dir_list.remaining_entries else None)
 
     def file_status(self, path: str) -> Message:
         """The entry of what must be a file."""
