@@ -115,7 +115,7 @@ class GroupMaker:
                 )
             except ValueError as error:
                 raise InputError(f"{name} cannot be split into options: {str(error).lower()}") from None
-        startup = filter(self.scheduler.is_startup_setting, conf.values)
+        startup = self.scheduler.startup_settings(conf.values)
         return options + [f"-D{name}={conf.values[name]}" for name in startup]
 
 

@@ -1,13 +1,13 @@
-"""The one place that knows Spark's private classes.
+"""Spark's private classes, which only this file and `racks` know.
 
-Spark only lets Scala code be a cluster manager. But its standalone scheduler accepts any executor that knows
+Spark only lets a class in the JVM be a cluster manager. But its standalone scheduler accepts any executor that knows
 the secret, so raddle starts executors itself, and a Master with no workers only has to say yes to the driver.
 """
 
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -116,10 +116,16 @@ class Master:
 
     url: str
     java: Any
+    endpoint: Any
+
+    def wait_until_up(self, jvm: Any) -> None:
+        """Wait until it answers, and close the web server that it has opened by then."""
+        _ask(jvm, self.endpoint, jvm.org.apache.spark.deploy.master, "MasterMessages$BoundPortsRequest$")
+        getattr(self.java, "org$apache$spark$deploy$master$Master$$webUi")().stop()
 
 
 def start_master(gateway: JavaGateway, application_id: str) -> Master:
-    """Start a Master inside the driver's JVM, on loopback. It ends with the JVM."""
+    """Begin to start a Master inside the driver's JVM, on loopback. It ends with the JVM."""
     jvm = gateway.jvm
     spark, log4j = jvm.org.apache.spark, jvm.org.apache.logging.log4j
     check_version(getattr(getattr(spark, "package$"), "MODULE$").SPARK_VERSION())
@@ -136,9 +142,7 @@ def start_master(gateway: JavaGateway, application_id: str) -> Master:
     security = spark.SecurityManager(conf, jvm.scala.Option.empty(), no_secret_file)
     rpc = spark.rpc.RpcEnv.create("sparkMaster", "127.0.0.1", 0, conf, security, False)
     master = spark.deploy.master.Master(rpc, rpc.address(), 0, security, conf)
-    _ask(jvm, rpc.setupEndpoint("Master", master), spark.deploy.master, "MasterMessages$BoundPortsRequest$")
-    getattr(master, "org$apache$spark$deploy$master$Master$$webUi")().stop()
-    return Master(rpc.address().toSparkURL(), master)
+    return Master(rpc.address().toSparkURL(), master, rpc.setupEndpoint("Master", master))
 
 
 def _ask(jvm: Any, endpoint: Any, package: Any, message: str) -> Any:
@@ -218,12 +222,11 @@ class Scheduler:
         """Where executors register."""
         return f"spark://CoarseGrainedScheduler@{self._backend.rpcEnv().address().hostPort()}"
 
-    def is_startup_setting(self, name: str) -> bool:
-        """Whether an executor needs the setting in order to fetch the others from the driver."""
-        is_password = name.startswith(
-            "spark.ssl."
-        )  # Spark leaves these out, as it would use the command line.
-        return is_password or bool(self._jvm.org.apache.spark.SparkConf.isExecutorStartupConf(name))
+    def startup_settings(self, names: Iterable[str]) -> list[str]:
+        """Those of `names` that an executor needs in order to fetch the others from the driver."""
+        is_needed = self._jvm.org.apache.spark.SparkConf.isExecutorStartupConf
+        # Spark leaves TLS's passwords out, as it would use the command line.
+        return [name for name in names if name.startswith("spark.ssl.") or is_needed(name)]
 
     def executors(self) -> Executors:
         """Who is there, and who is going."""

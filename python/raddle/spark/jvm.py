@@ -6,13 +6,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import javaproperties
 from py4j.java_gateway import JavaGateway
+from py4j.protocol import INPUT_CONVERTER
 from pyspark.java_gateway import launch_gateway
 
+from raddle.base.threads import start_thread
 from raddle.spark import internals
 
 _EXIT_WITHIN_SECONDS = 30
@@ -30,7 +32,9 @@ def driver_jvm(settings: Mapping[str, str], env: Mapping[str, str]) -> Iterator[
             PYSPARK_SUBMIT_ARGS=f"--properties-file {shlex.quote(file.name)} pyspark-shell",
             PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         ):
+            loading = start_thread("raddle-spark-imports", _load_converters)
             gateway = launch_gateway()  # type: ignore[no-untyped-call]
+            loading.join()
     earlier = internals.adopt_gateway(gateway)
     try:
         yield gateway
@@ -38,6 +42,13 @@ def driver_jvm(settings: Mapping[str, str], env: Mapping[str, str]) -> Iterator[
         internals.adopt_gateway(earlier)
         gateway.shutdown()
         _end(gateway.proc)
+
+
+def _load_converters() -> None:
+    """Have PySpark import NumPy and pandas while the JVM starts. It would do so on the first call into Java."""
+    with suppress(Exception):  # That call then raises it.
+        for converter in INPUT_CONVERTER:
+            converter.can_convert(object())
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -130,9 +130,10 @@ def open_session(
         parts.callback(_forget, modules)
         gateway = _start_jvm(parts, application, given, values, on, modules, is_local=is_local)
         master = internals.start_master(gateway, application.id)
+        url = master.url if is_local else racks.url_with_racks(gateway, master.url, _scratch(parts))
+        master.wait_until_up(gateway.jvm)
         # spark-submit drops the names that are not Spark's, but a job may set them, as for Hive.
         others = [(name, value) for name, value in values.items() if not name.startswith("spark.")]
-        url = master.url if is_local else racks.url_with_racks(gateway, master.url, _scratch(parts))
         try:
             context = Context(conf=SparkConf().setAll(others).setMaster(url), **context_arguments or {})
         except Exception as error:
