@@ -99,6 +99,13 @@ def test_paths_are_expanded_as_by_yarn_and_java_options_keep_their_dollars(monke
         ("x.jar", "runs Python jobs"),
         ("absent.py", "there is no job absent.py"),
         ("--files absent.txt m.py", "no such file"),
+        ("--keytab etl.keytab m.py", "needs --principal"),
+        ("--keytab absent.keytab --principal etl m.py", "absent.keytab, and there is no such file"),
+        (
+            "--master yarn --deploy-mode cluster --environment venv:///x "
+            f"-c spark.yarn.applicationType={'x' * 21} m.py",
+            "1 to 20 ASCII",
+        ),
         ("--deploy-mode remote m.py", "must be client or cluster"),
         ("--deploy-mode cluster m.py", "needs --master yarn"),
     ],

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tarfile
 import venv
 from pathlib import Path
@@ -7,7 +10,9 @@ import pytest
 
 import raddle.spark
 from raddle.testing import YarnCluster
-from spark.watching import DYNAMIC, QUICK_JVM, tasks_of
+from raddle.testing.kdc import USER
+from raddle.testing.site_files import REALM
+from spark.watching import DYNAMIC, LIGHT, QUICK_JVM, tasks_of
 
 pytestmark = [pytest.mark.spark, pytest.mark.yarn, pytest.mark.kerberos]
 
@@ -37,3 +42,21 @@ def test_tasks_read_hdfs_on_its_nodes_in_a_shipped_environment(tmp_path, monkeyp
             assert read == [(1024, "shipped")]
             [[task]] = tasks_of(spark, "read")
             assert (task["host"], task["taskLocality"]) == (yarn.hosts[2], "NODE_LOCAL")
+
+
+def test_a_job_logs_in_from_the_keytab_on_its_command_line(secure_yarn, tmp_path):
+    url = secure_yarn.write_file("/data/for-keytab", [[secure_yarn.hosts[0]]])
+    job = tmp_path / "job.py"
+    job.write_text(f"import pyspark\nprint(pyspark.SparkContext().textFile({url!r}, 1).map(len).collect())")
+    conf = LIGHT | {
+        "spark.driver.extraJavaOptions": f"{QUICK_JVM} -Djava.security.krb5.conf={os.environ['KRB5_CONFIG']}",
+        "spark.ui.enabled": False,
+    }
+    command = [sys.executable, "-m", "raddle", "spark-submit", "--master", "yarn", "--num-executors", "1"]
+    command += ["--keytab", secure_yarn.keytab(), "--principal", f"{USER}@{REALM}"]
+    command += [f"--conf={name}={value}" for name, value in conf.items()]
+    no_ticket = os.environ | {"KRB5CCNAME": f"FILE:{tmp_path}/none"}
+
+    done = subprocess.run([*command, job], env=no_ticket, capture_output=True, text=True, timeout=900)
+
+    assert (done.returncode, done.stdout) == (0, "[1024]\n"), done.stderr

@@ -45,6 +45,7 @@ def main(argv: Sequence[str]) -> int:
     settings = {"spark.app.name": Path(script).name} | conf.settings_of(options)
     if any(name in ("--verbose", "-v") for name, _ in options):
         output.note(f"Spark's settings, without their values: {', '.join(sorted(settings))}")
+    _use_keytab(settings)
     blocks = as_blocks(near) if near else None
     given = job.Job(
         script, rest[1:], settings, constraint, blocks, environments[-1] if environments else None
@@ -91,6 +92,21 @@ def _use_sites_spark() -> None:
         os.environ["SPARK_ENV_LOADED"] = "1"
     if (home := os.environ.get("SPARK_HOME")) and Path(home, "python/pyspark/__init__.py").is_file():
         sys.path[1:1] = map(str, [Path(home, "python"), *Path(home).glob("python/lib/py4j-*.zip")])
+
+
+def _use_keytab(settings: dict[str, str]) -> None:
+    """Move ``--keytab`` and ``--principal`` to the variables by which both raddle and Hadoop log in."""
+
+    def take(what: str) -> str:
+        older, newer = (settings.pop(f"spark.{kind}.{what}", "") for kind in ("yarn", "kerberos"))
+        return newer or older
+
+    if keytab := take("keytab"):
+        if not (principal := take("principal")):
+            raise InputError("--keytab needs --principal, to say whom to log in as")
+        if not (path := Path(keytab.removeprefix("local:").removeprefix("file:"))).is_file():
+            raise InputError(f"--keytab names {keytab}, and there is no such file")
+        os.environ.update(KRB5KEYTAB=str(path.absolute()), KRB5PRINCIPAL=principal)
 
 
 def _note_other_python() -> None:
