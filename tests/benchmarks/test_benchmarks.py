@@ -55,3 +55,16 @@ def test_a_broken_suite_fails_the_command_and_loses_no_figure(tmp_path, monkeypa
 )
 def test_a_row_is_judged_by_its_ratio(row, ratio, met):
     assert (row.ratio, row.met) == (ratio, met)
+
+
+def test_only_tasks_of_a_stage_that_has_succeeded_count_as_run_again():
+    pytest.importorskip("pyspark")
+
+    def start(stage):
+        return {"Event": "SparkListenerTaskStart", "Stage ID": stage}
+
+    def end(stage, **more):
+        return {"Event": "SparkListenerStageCompleted", "Stage Info": {"Stage ID": stage, **more}}
+
+    lost_output = [start(0), end(0), start(1), end(1, **{"Failure Reason": "fetch"})]
+    assert run.load("spark_jobs").tasks_run_again([*lost_output, start(0), start(0), end(0), start(1)]) == 2
