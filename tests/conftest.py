@@ -38,11 +38,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    if "stock_spark" not in config.getvalue("markexpr"):
-        left_out = [item for item in items if item.get_closest_marker("stock_spark")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+def pytest_collection_modifyitems(items):
     for item in items:
         marks = {mark.name for mark in item.iter_markers()}
         starts_jvm = marks & {"yarn", "spark"} and "contract" not in marks

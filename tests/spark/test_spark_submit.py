@@ -1,6 +1,7 @@
 """Unchanged jobs through ``raddle spark-submit``, on a real cluster.
 
-With ``-m stock_spark``, it also compares with Spark's own ``--master yarn`` and runs Spark's examples.
+One command line runs under Spark's own ``--master yarn`` too, and a sample of Spark's examples runs. With
+``RADDLE_ALL_SPARK_JOBS=1``, eight command lines and all the examples do, which takes about 12 minutes of CPU.
 """
 
 import http.client
@@ -23,6 +24,7 @@ import pytest
 import venvs
 from raddle.hadoop.locator import configuration_of
 from raddle.testing import YarnCluster
+from spark import examples
 from spark.watching import LIGHT, QUICK_JVM, fetch, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.yarn]
@@ -31,6 +33,7 @@ HOME = Path(pyspark.__file__).parent
 JOB = Path(__file__).with_name("reporting_job.py")
 RADDLE = [sys.executable, "-m", "raddle", "spark-submit"]
 STOCK = [str(HOME / "bin/spark-submit"), "--conf", f"spark.yarn.jars=local:{HOME}/jars/*"]
+ALL_JOBS = bool(os.environ.get("RADDLE_ALL_SPARK_JOBS"))
 LOG4J = """\
 rootLogger.level = info
 rootLogger.appenderRef.own.ref = own
@@ -61,6 +64,7 @@ def run(cluster, tmp_path):
         "spark.executor.instances": 1,
         "spark.scheduler.minRegisteredResourcesRatio": 1,
         "spark.executorEnv.JAVA_HOME": java,
+        "spark.network.timeout": "20min",
     }
     files = {
         "conf/spark-defaults.conf": "".join(f"{name} {value}\n" for name, value in site.items()),
@@ -81,7 +85,14 @@ def run(cluster, tmp_path):
 
     def run(program, options, *arguments, script=JOB):
         command = [*program, *shlex.split(options), str(script), *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=900)
+        return subprocess.run(
+            command,
+            cwd=tmp_path,
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=3600 if ALL_JOBS else 900,
+        )
 
     return run
 
@@ -115,7 +126,7 @@ IMPORTS = "import=zipped", "import=single", "import=remote"
 
 def check_everything(done, seen, report, cluster):
     assert re.findall(r"Submitted application (\S+)", done.stderr) == [report["id"]]
-    assert report["queue"].removeprefix("root.") == "nightly"
+    assert (report["queue"].removeprefix("root."), report["applicationType"]) == ("nightly", "SPARK")
     assert link_of(cluster, report).rstrip("/") == f"http://127.0.0.1:18080/history/{seen['id']}"
     assert seen["sums"] == [[0, 8], [1, 9]]
     assert seen["driver"][:3] == [["zip", "py", "hdfs"], "mine", JOB.name]
@@ -131,7 +142,8 @@ def test_in_client_mode_files_are_in_place_before_java_and_yarn_links_to_the_his
         f"--conf 'spark.executor.extraJavaOptions={QUICK_JVM} -Xlog:gc:file=<LOG_DIR>/gc.log' "
         f"--conf spark.eventLog.enabled=true --conf spark.eventLog.dir=file://{tmp_path}/events "
         "--conf spark.eventLog.compress=false --conf spark.eventLog.rolling.enabled=false "
-        "--conf spark.yarn.populateHadoopClasspath=true --conf spark.yarn.priority=3"
+        "--conf spark.yarn.populateHadoopClasspath=true --conf spark.yarn.priority=3 "
+        "--conf spark.hadoop.net.topology.node.switch.mapping.impl=no.such.Mapping"
     )
     done = run(RADDLE, options, tmp_path / "seen", *READS, *IMPORTS)
 
@@ -142,6 +154,7 @@ def test_in_client_mode_files_are_in_place_before_java_and_yarn_links_to_the_his
     assert report["finalStatus"] == "SUCCEEDED"
     assert "gc.log" in seen["logs"]
     assert "spark.yarn.priority (not supported)" in done.stderr
+    assert re.search(r"Spark knows no racks.*no\.such\.Mapping", done.stderr)
     events = map(json.loads, (tmp_path / "events" / seen["id"]).read_text().splitlines())
     [executor] = [each["Executor Info"] for each in events if each["Event"] == "SparkListenerExecutorAdded"]
     assert executor["Host"] == cluster.hosts[1]
@@ -184,26 +197,31 @@ raise SystemExit(3)
     assert (done.returncode, done.stdout.splitlines()) == (3, ["listeners", "own kept near"]), done.stderr
 
 
-@pytest.mark.stock_spark
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ("--queue nightly --name etl --num-executors 2 --executor-cores 2 --executor-memory 640m", ""),
-        ("--files data.txt#alias.txt,hdfs:///remote.txt", "read=alias.txt read=remote.txt"),
-        ("--py-files lib.zip,single.py", "import=zipped import=single"),
-        ("--archives packed.tar.gz#environment --jars lib.jar", "read=environment/inner.txt"),
-        ("--conf spark.executorEnv.MODE=full -c spark.own.setting=mine", "python stop"),
-        ("--conf spark.yarn.dist.files=data.txt --conf spark.executor.memoryOverhead=1g", "read=data.txt"),
-        ("--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.maxExecutors=1", ""),
-        ("--deploy-mode cluster --files data.txt --py-files lib.zip", "read=data.txt import=zipped"),
-    ],
-    ids=["sizes", "files", "modules", "archives", "variables", "overhead", "dynamic", "cluster"],
-)
-def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_path, options, words):
+COMMAND_LINES = {
+    "sizes": ("--queue nightly --name etl --num-executors 2 --executor-cores 2 --executor-memory 640m", ""),
+    "files": ("--files data.txt#alias.txt,hdfs:///remote.txt", "read=alias.txt read=remote.txt"),
+    "modules": ("--py-files lib.zip,single.py", "import=zipped import=single"),
+    "archives": ("--archives packed.tar.gz#environment --jars lib.jar", "read=environment/inner.txt"),
+    "variables": ("--conf spark.executorEnv.MODE=full -c spark.own.setting=mine", "python stop"),
+    "overhead": (
+        "--conf spark.yarn.dist.files=data.txt --conf spark.executor.memoryOverhead=1g",
+        "read=data.txt",
+    ),
+    "dynamic": (
+        "--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.maxExecutors=1",
+        "",
+    ),
+    "cluster": ("--deploy-mode cluster --files data.txt --py-files lib.zip", "read=data.txt import=zipped"),
+}
+
+
+@pytest.mark.parametrize("case", COMMAND_LINES if ALL_JOBS else ["sizes"])
+def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_path, case):
+    options, words = COMMAND_LINES[case]
     master = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "PATH": os.environ["PATH"]}
     master["JAVA_HOME"] = Path(shutil.which("java")).resolve().parents[1]
     options += "".join(f" --conf 'spark.yarn.appMasterEnv.{name}={value}'" for name, value in master.items())
-    options += f" --conf 'spark.yarn.am.extraJavaOptions={QUICK_JVM}'"
+    options += f" --conf 'spark.yarn.am.extraJavaOptions={QUICK_JVM}' --conf spark.ui.enabled=false"
 
     def outcome(program):
         done = run(program, options, tmp_path / "seen", *words.split())
@@ -214,26 +232,29 @@ def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_pa
         assert early_setting == ("mine" if "own.setting" in options and program != STOCK else None)
         latest = max(each.id for each in cluster.applications(ended=True))
         report = ended(cluster, latest)
-        return seen | {name: report[name] for name in ("queue", "name", "finalStatus")}
+        return seen | {name: report[name] for name in ("queue", "name", "applicationType", "finalStatus")}
 
     own = ["--environment", f"python://{sys.executable}"] if "cluster" in options.split() else []
     assert outcome([*RADDLE, *own]) == outcome(STOCK)
 
 
-@pytest.mark.stock_spark
-@pytest.mark.parametrize(
-    ("example", "arguments", "printed"),
-    [
-        ("pi.py", "2", "Pi is roughly 3.1"),
-        ("wordcount.py", "hdfs:///remote.txt", "far: 1"),
-        ("sort.py", "file://{folder}/numbers.txt", "1\n2\n3\n"),
-        ("pagerank.py", "file://{folder}/links.txt 2", "a has rank: 1.0"),
-        ("status_api_demo.py", "", "Job results are"),
-    ],
-)
-def test_sparks_own_example_runs(run, tmp_path, example, arguments, printed):
-    venvs.write(tmp_path, {"numbers.txt": "3\n1\n2\n", "links.txt": "a b\nb a\n"})
-    script = HOME / "examples/src/main/python" / example
-    done = run(RADDLE, "", *arguments.format(folder=tmp_path).split(), script=script)
+# The examples take their relative paths to be on this machine.
+ON_THIS_DISK = "--conf spark.hadoop.fs.defaultFS=file:/// --conf spark.ui.enabled=false"
+
+
+@pytest.mark.timeout(3600 if ALL_JOBS else 600)
+def test_sparks_own_examples_pass(run, tmp_path):
+    examples.write_inputs(tmp_path)
+    sample = ["pi.py", "wordcount.py", "ml/tokenizer_example.py", "mllib/kmeans.py"]
+    names = examples.sharing_a_session() if ALL_JOBS else sample
+    done = run(
+        RADDLE, ON_THIS_DISK, *map(examples.command_line, names), script=JOB.with_name("examples_job.py")
+    )
     assert done.returncode == 0, done.stderr
-    assert printed in done.stdout
+    verdicts = (tmp_path / "verdicts.txt").read_text()
+    assert verdicts == "".join(f"passed {name}\n" for name in names), verdicts
+    assert "china: 20" in done.stdout
+
+    for name in examples.ALONE if ALL_JOBS else ():
+        done = run(RADDLE, ON_THIS_DISK, script=examples.FOLDER / name)
+        assert done.returncode == 0, done.stderr
