@@ -1,7 +1,7 @@
 """Unchanged jobs through ``raddle spark-submit``, on a real cluster.
 
 One command line runs under Spark's own ``--master yarn`` too, and a sample of Spark's examples runs. With
-``RADDLE_ALL_SPARK_JOBS=1``, eight command lines and all the examples do, which takes about 12 minutes of CPU.
+``RADDLE_ALL_SPARK_JOBS=1``, eight command lines and all the examples do.
 """
 
 import http.client
