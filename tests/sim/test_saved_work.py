@@ -1,6 +1,7 @@
 """Jobs that save their work, and what faults cost them."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -149,3 +150,5 @@ def test_the_command_shows_what_a_notice_saves_a_gang(capsys):
     warned, surprised = run("2m"), run("0s")
     assert warned["lost_work"] == 0 < surprised["lost_work"]
     assert warned["goodput"] > surprised["goodput"]
+    assert main(["simulate", str(SPOT_GANG)]) == 0
+    assert re.search(rf"goodput +{warned['goodput']:.1%}", capsys.readouterr().out)

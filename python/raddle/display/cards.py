@@ -120,6 +120,10 @@ def figures_of(result: Result) -> dict[str, str]:
         "node-local tasks": _share(result.node_local),
         "rack-local tasks": _share(result.rack_local),
         "lost work": _time(result.lost_work),
+        "kept work": _time(result.kept_work),
+        "saving": _time(result.saving_time),
+        "restarting": _time(result.restarting_time),
+        "goodput": _share(result.goodput),
         "container-hours": f"{result.container_hours:,.2f}",
         "workers": f"{result.launches:,} started, {result.drains:,} drained, {handed_over}"
         f"{result.losses:,} lost, {result.failures:,} failed",
