@@ -19,14 +19,14 @@ assert raddle.place(cluster, 10, size=size, where=where).unplaced == 3
 started = [event for event in app.history if isinstance(event, raddle.events.WorkerStarted)]
 assert min(event.time for event in started if event.worker.group == "train") >= app.groups["render"].ended()[0].time""",
     "3": """
-assert survival.to_numpy().tolist() == [[0, 1, 1], [0, 1, 1], [0, 0, 0]]
-assert set(runs[runs["failure"].isna()].groupby(list(settings)).groups) == {("1m", 40)}
-assert healthy.run(trace=False).failure is None""",
+assert agreeing == len(check) == 12 and 0.2 < check["false stop", "arithmetic"]["1h", 3] < 0.8
+assert abs(chance_of_stop("forever", 2, 10, 30) - (1 - 4 * math.exp(-3))) < 1e-9
+assert (window, limit) == ("1h", 8) and best["missed"] == 0 and false_stop["10m", 3] > 0.9""",
     "4": """
 assert cost["lost_work"]["raddle", "50%"] < 1.1 * cost["lost_work"]["raddle", "0%"]
 assert cost["lost_work"]["spark", "50%"] > 5 * cost["lost_work"]["spark", "0%"]
-lost = runs[runs["policy"] == "raddle"].groupby("faults.0.notice")["lost_work"].median()
-assert lost["10s"] > 5 * lost["1m"] and lost["1m"] < 1.1 * lost["5m"]""",
+assert enough["raddle"] == ["1m", "2m", "5m"]
+assert spent["lost_work"][True, "2m"] == 0 and spent["lost_work"][False, "2m"] > 10""",
     "5": "assert read.value == 1000",
 }
 
