@@ -29,7 +29,9 @@ class Resources {
   [[nodiscard]] const Entry* find(std::string_view kind) const {
     return std::ranges::find(*this, kind, &Entry::first);
   }
-  [[nodiscard]] bool contains(std::string_view kind) const { return find(kind) != end(); }
+  [[nodiscard]] bool contains(std::string_view kind) const {
+    return std::ranges::count(*this, kind, &Entry::first) > 0;
+  }
 
   /// Returns the kind's amount, which starts at `amount` if the kind was absent.
   std::int64_t& emplace(std::string_view kind, std::int64_t amount);
