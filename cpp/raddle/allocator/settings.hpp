@@ -22,7 +22,7 @@ enum class Strategy : std::uint8_t {
   kSpark,  ///< Ask as Spark does, for comparison: hosts by ratio, with every row relaxed.
 };
 
-/// How an application treats waiting, failures and drains. docs/failures.md explains each setting.
+/// How an application treats waiting, failures and drains. docs/policy.md explains each setting.
 struct Policy {
   Strategy strategy = Strategy::kPlan;
   Duration locality_wait = std::chrono::seconds(3);

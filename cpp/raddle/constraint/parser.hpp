@@ -10,7 +10,7 @@
 
 namespace raddle {
 
-/// Reads one expression in the grammar of docs/constraints.md, keeping the written structure.
+/// Reads one expression in the grammar of docs/constraint-reference.md, keeping its written structure.
 /// Throws a ConstraintError that points at the place. Its cost is the text's length, plus sorting names.
 Constraint parse_constraint(std::string_view text);
 
