@@ -64,25 +64,28 @@ class Node:
     def __post_init__(self) -> None:
         if not is_text(self.host) or self.host.split() != [self.host]:
             raise InputError(f"a node's host must be a name with no spaces, got {self.host!r:.80}")
-        for name in ("rack", "label", "site", "health_report"):
-            if not is_text(getattr(self, name)):
-                self._refuse(name, "a string")
+        if not _are_strings((self.rack, self.label, self.site, self.health_report)):
+            for name in ("rack", "label", "site", "health_report"):
+                if not is_text(getattr(self, name)):
+                    self._refuse(name, "a string")
         for name in ("resources", "used"):
             if type(getattr(self, name)) is not Resources:
                 self._refuse(name, 'Resources, such as Resources(cores=16, memory="64g")')
         if self.state not in _STATES:
             self._refuse("state", f"one of {', '.join(_STATES)}")
-        if not isinstance(self.attributes, Mapping) or not _are_strings(
+        if not isinstance(self.attributes, (dict, Mapping)) or not _are_strings(
             [*self.attributes, *self.attributes.values()]
         ):
             self._refuse("attributes", 'a dict of strings, such as {"os": "rhel9"}')
-        if not isinstance(self.aliases, tuple | list) or not _are_strings(self.aliases):
+        if not isinstance(self.aliases, (tuple, list)) or not _are_strings(self.aliases):
             self._refuse("aliases", "a list of strings")
 
         # Copied, so that the caller's later changes do not reach a frozen node.
         object.__setattr__(self, "attributes", dict(self.attributes))
-        object.__setattr__(self, "aliases", tuple(self.aliases))
-        object.__setattr__(self, "rack", self.rack or DEFAULT_RACK)
+        if type(self.aliases) is not tuple:
+            object.__setattr__(self, "aliases", tuple(self.aliases))
+        if not self.rack:
+            object.__setattr__(self, "rack", DEFAULT_RACK)
         if self.decommission_timeout is not None:
             timeout = parse_duration(self.decommission_timeout, f"node {self.host}: decommission_timeout")
             object.__setattr__(self, "decommission_timeout", timeout)
@@ -244,8 +247,11 @@ class Cluster(Tabular):
         return f"<Cluster: {counted(len(self), 'node')} on {counted(len(racks), 'rack')}>"
 
 
-def _are_strings(values: Iterable[object]) -> bool:
-    return all(map(is_text, values))
+def _are_strings(values: Iterable[Any]) -> bool:
+    try:
+        return is_text("".join(values))
+    except TypeError:
+        return False
 
 
 def _room_for(size: Resources, count: int) -> Resources:
