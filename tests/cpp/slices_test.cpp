@@ -21,6 +21,7 @@ struct SlicedCase {
   bool has_hot_hosts = false;
   bool has_whole_files = false;
   bool has_parts = false;
+  std::int32_t short_one_in = 4;
 };
 
 constexpr std::int32_t kSlicedNodes = 40;
@@ -49,7 +50,7 @@ std::shared_ptr<const Blocks> blocks_for(const SlicedCase& shape, const Cluster&
   std::vector<std::int64_t> held;
   std::vector<std::int32_t> whole_file;
   for (BlockId block = 0; block < kSlicedBlocks; ++block) {
-    lengths.push_back(block % 4 == 0 ? random.below(kFull) : kFull);
+    lengths.push_back(block % shape.short_one_in == 0 ? random.below(kFull) : kFull);
     if (shape.has_whole_files) whole_file.push_back(block % 10 < 2 ? block / 10 : -1);
     for (std::int32_t replica = 0; replica < 3; ++replica) {
       const auto among = shape.has_hot_hosts ? 1 + random.below(kSlicedNodes) : kSlicedNodes;
@@ -101,7 +102,9 @@ INSTANTIATE_TEST_SUITE_P(
                     SlicedCase{"TooManyWorkers", 50, 1},
                     SlicedCase{.name = "HotHosts", .workers = 40, .cores = 1, .has_hot_hosts = true},
                     SlicedCase{.name = "WholeFiles", .workers = 40, .cores = 4, .has_whole_files = true},
-                    SlicedCase{.name = "Parts", .workers = 40, .cores = 4, .has_parts = true}),
+                    SlicedCase{.name = "Parts", .workers = 40, .cores = 4, .has_parts = true},
+                    SlicedCase{
+                        .name = "OneShortBlock", .workers = 50, .cores = 1, .short_one_in = kSlicedBlocks}),
     [](const auto& each) { return each.param.name; });
 
 TEST(SliceCount, IsOneForBlocksThatAreFew) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "raddle/base/random.hpp"
+#include "raddle/placement/byte_shares.hpp"
 
 namespace raddle {
 namespace {
@@ -197,13 +198,22 @@ std::int64_t most_served(const Stock& stock, const Freedom& freedom, std::int64_
   return served;
 }
 
-/// The request for the same workers, which stay where the plan has them. Those that did not fit come last.
-PlanRequest staying(const Cluster& cluster, const PlanRequest& request, const Plan& plan) {
-  PlanRequest same{.count = request.count, .size = request.size};
-  same.running.assign(plan.node_of.begin(), std::ranges::find(plan.node_of, kNoNode));
+/// By block, one of the plan's workers. With many pieces for each, dealing beats a search, which fills one
+/// worker after another and leaves the last ones short.
+std::vector<std::int32_t> shared_out(const Cluster& cluster, const ReplicaIndex& locality,
+                                     const Resources& size, std::span<const NodeId> node_of,
+                                     const Checkpoint& checkpoint) {
+  const auto workers = static_cast<std::int32_t>(node_of.size());
+  Effort effort(checkpoint);
+  if (!locality.blocks().count_alike())
+    return ByteShares(cluster, locality, workers, effort).assign(node_of).worker_of;
+
+  // The workers stay where they are. Those that did not fit come last, and get no node.
+  PlanRequest same{.count = workers, .size = size, .locality = &locality};
+  same.running.assign(node_of.begin(), std::ranges::find(node_of, kNoNode));
   same.ruled_out.push_back(
       {NodeSet::where(cluster.size(), [](NodeId) { return true; }), {ReasonKind::kExcluded, ""}});
-  return same;
+  return place(cluster, same, checkpoint).worker_of;
 }
 
 }  // namespace
@@ -227,16 +237,16 @@ SlicedPlan place_in_slices(const Cluster& cluster, PlanRequest request, const Bl
   for (std::int32_t number = 0; number < slices; ++number) {
     const Slice slice = slice_of(blocks, pieces_in_slice(pieces, number, slices));
     const ReplicaIndex locality(slice.blocks, cluster);
-    request.locality = &locality;
-    Plan part = place(cluster, request, checkpoint);
-    auto worker_of = std::move(part.worker_of);
+    std::vector<std::int32_t> worker_of;
     if (number == 0) {
-      request = staying(cluster, request, part);
-      whole.plan = std::move(part);
-      whole.plan.worker_of.assign(blocks.size(), 0);
+      request.locality = &locality;
+      whole.plan = place(cluster, request, checkpoint);
+      worker_of = std::exchange(whole.plan.worker_of, std::vector<std::int32_t>(blocks.size()));
       whole.plan.reach = {};
       std::erase(whole.plan.explanation.notes, unmatched_blocks_note(locality.unmatched_blocks()));
       leveller.emplace(pieces, whole.plan.node_of, cluster.size());
+    } else {
+      worker_of = shared_out(cluster, locality, request.size, whole.plan.node_of, checkpoint);
     }
     leveller->level(slice, locality, worker_of);
 
