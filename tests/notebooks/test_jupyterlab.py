@@ -37,8 +37,13 @@ def lab(running_lab):
     running_lab.shut_down_kernel()
 
 
-def test_a_live_card_follows_a_job_to_its_failure(lab, tmp_path):
-    card = lab.run(SCAN.format(gate=str(tmp_path / "gate"), on="local"))
+@pytest.fixture(params=["local", pytest.param("yarn", marks=pytest.mark.yarn)])
+def on(request):
+    return "local" if request.param == "local" else str(request.getfixturevalue("yarn").conf_dir)
+
+
+def test_a_live_card_follows_a_job_to_its_failure(on, lab, tmp_path):
+    card = lab.run(SCAN.format(gate=str(tmp_path / "gate"), on=on))
     lab.wait_for(card, "Job scan: running", "4 ready", "As of", without=[OLD])
 
     (tmp_path / "gate").touch()
@@ -95,3 +100,22 @@ except KeyboardInterrupt:
     lab.driver.execute_script("jupyterapp.commands.execute('notebook:interrupt-kernel')")
 
     assert lab.wait_for(bar, "interrupted", without=["Simulating"]).strip() == "interrupted"
+
+
+@pytest.mark.yarn
+def test_a_dask_cluster_on_yarn_is_followed_until_it_is_closed(yarn, lab):
+    card = lab.run(f"""
+import dask
+from raddle.dask import RaddleCluster
+dask.config.set({{"distributed.comm.timeouts.connect": "5m"}})
+cluster = RaddleCluster(on={str(yarn.conf_dir)!r}, worker_memory="1g", where="and(disk=ssd:max_per_node(1))")
+cluster""")
+    lab.wait_for(card, "Dask cluster dask: 0 of 0 workers ready", "Dashboard: http://127.0.0.1")
+
+    lab.run("cluster.scale(2)")
+    lab.wait_for(
+        card, "1 of 2 workers ready", "3 lack disk=ssd", "has 1 thread", yarn.hosts[0], without=[OLD]
+    )
+
+    lab.wait_for(lab.run("cluster.close()\nprint(repr(cluster))"), "workers=0")
+    lab.wait_for(card, "Dask cluster dask: stopped", without=["ready", "Dashboard", "As of"])
