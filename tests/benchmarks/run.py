@@ -47,7 +47,6 @@ def parse_arguments(argv):
     )
     parser.add_argument("--cases", type=Path, metavar="FILE", help="recorded placement cases, for `quality`")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw each ratio against its target")
     arguments = parser.parse_args(argv)
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"there is no suite {unknown[0]}; there are {', '.join(SUITES)}")
@@ -131,10 +130,6 @@ def main(argv=None):
             console.print(table_of(f"{suite} ({time.monotonic() - start:.0f} s)", results[suite]), "")
             if arguments.json:
                 write(results, arguments.seed, arguments.json)
-    if arguments.plot:
-        from benchmarks.plot import draw
-
-        draw([row for rows in results.values() for row in rows], arguments.plot)
     if broken:
         print(f"these suites broke: {', '.join(broken)}", file=sys.stderr)
     return int(bool(broken))

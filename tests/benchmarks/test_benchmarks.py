@@ -16,17 +16,16 @@ needs_peers = pytest.mark.skipif(
 
 
 @needs_peers
-def test_every_suite_gives_figures_and_the_plot_is_drawn(tmp_path):
+def test_every_suite_gives_figures(tmp_path):
     suites = [suite for suite in run.SUITES if not getattr(run.load(suite), "NEEDS_YARN", False)]
-    figures, plot = tmp_path / "figures.json", tmp_path / "plot.svg"
-    assert run.main([*suites, "--quick", "--json", str(figures), "--plot", str(plot)]) == 0
+    figures = tmp_path / "figures.json"
+    assert run.main([*suites, "--quick", "--json", str(figures)]) == 0
 
     written = json.loads(figures.read_text())["suites"]
     assert list(written) == suites
     for rows in written.values():
         assert rows
         assert all(math.isfinite(row["ours"]) for row in rows)
-    assert "<svg" in plot.read_text()
 
 
 def test_a_broken_suite_fails_the_command_and_loses_no_figure(tmp_path, monkeypatch, capsys):
