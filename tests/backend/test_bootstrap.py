@@ -117,6 +117,7 @@ def test_variables_arrive_unchanged_even_those_that_mean_something_to_bash(tmp_p
         "EXECIGNORE",
         "MAILCHECK",
         "OLDPWD",
+        "PIPESTATUS",
         "POSIXLY_CORRECT",
     ]
     env = dict.fromkeys(names, value)

@@ -37,7 +37,7 @@ _LONGEST_FILE_NAME = 255
 _LONGEST_TEXT = 64 * 1024  # Bash writes a private file of up to this size sooner than it starts a program to.
 # Arguments show in `ps`, so `env` is given only the variables that bash would change, act on or refuse.
 _BASH_CAN_EXPORT = re.compile(
-    r"(?!BASH|LC_|LD_|POSIX|raddle_|(?:_|IFS|SHLVL|LANG|EXECIGNORE|SHELLOPTS|E?UID|PPID)=)[A-Za-z_]\w*=",
+    r"(?!BASH|LC_|LD_|POSIX|raddle_|(?:_|IFS|SHLVL|LANG|EXECIGNORE|SHELLOPTS|E?UID|PPID|PIPESTATUS)=)[A-Za-z_]\w*=",
     re.ASCII,
 )
 _SIGNAL_MASKS = re.compile(rb"Sig(?:Blk|Ign):\s*(\w+)")
