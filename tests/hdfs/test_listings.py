@@ -29,6 +29,8 @@ class Tree:
             self.changed.notify_all()
             if path.endswith("day=00"):  # It is slow, and is answered only once others have been asked.
                 assert self.changed.wait_for(lambda: ("/day=03", b"") in self.calls, 60)
+            if path.endswith("day=01"):  # So the two overlap, whichever thread runs first.
+                assert self.changed.wait_for(lambda: ("/day=00", b"") in self.calls, 60)
             self.under_way -= 1
         folder = self.root
         for name in filter(None, path.split("/")):
