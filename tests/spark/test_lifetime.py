@@ -57,16 +57,23 @@ def test_nothing_is_left_after_stop(yarn):
 
 
 @pytest.mark.yarn
-def test_jobs_fail_with_the_reason_once_yarn_has_killed_the_application(yarn):
+def test_jobs_fail_with_the_reason_once_yarn_has_killed_the_application_and_it_outlives_the_jvm(yarn):
+    def count_and_stop(context):
+        try:
+            context.parallelize([0], 1).count()
+        except Py4JJavaError as error:
+            raise RuntimeError("the script's own") from error
+        finally:
+            context.stop()
+
     with raddle.spark.session(on=yarn.conf_dir, conf=DYNAMIC) as spark:
         [driver] = processes_of(spark)
         raddle.yarn.kill(spark.application.id, yarn.conf_dir)
-        with pytest.raises(Py4JJavaError, match="Killed with raddle"):
-            spark.sparkContext.parallelize([0], 1).count()
-
-        spark.sparkContext.stop()
+        with pytest.raises(RuntimeError, match="the script's own") as raised:
+            count_and_stop(spark.sparkContext)
 
         assert not driver.is_running()
+        assert "Killed with raddle" in str(raised.value.__cause__)
 
 
 @pytest.mark.yarn

@@ -1,5 +1,6 @@
 """A SparkSession that takes its application and its JVM with it when it stops."""
 
+import sys
 import threading
 from contextlib import ExitStack, suppress
 from typing import Any, cast
@@ -15,13 +16,22 @@ from raddle.spark import internals
 
 
 def keep_text(error: BaseException | None) -> None:
-    """Let an error be printed after the JVM has ended. Py4J's and PySpark's ask the JVM for their text."""
-    if isinstance(error, Py4JError | PySparkException):
-        with suppress(Py4JError, ConnectionError):
-            kind, text = type(error), str(error)
-            error.__class__ = type(
-                kind.__name__, (kind,), {"__str__": lambda _: text, "__module__": kind.__module__}
-            )
+    """Let an error and its causes be printed after the JVM has ended.
+
+    Py4J's errors and PySpark's ask the JVM for their text.
+    """
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        if isinstance(error, Py4JError | PySparkException):
+            with suppress(Py4JError, ConnectionError):
+                _fix_text(error, str(error))
+        error = error.__cause__ or error.__context__
+
+
+def _fix_text(error: BaseException, text: str) -> None:
+    kind = type(error)
+    error.__class__ = type(kind.__name__, (kind,), {"__str__": lambda _: text, "__module__": kind.__module__})
 
 
 class Context(SparkContext):
@@ -51,7 +61,7 @@ class Context(SparkContext):
         with self._ending:
             parts, self._parts = self._parts, None
             if parts is not None:
-                keep_text(error)
+                keep_text(error or sys.exception())  # A script may stop Spark while an error passes.
                 parts.__exit__(None if error is None else type(error), error, None)
             elif internals.active_context() is self:  # Or PySpark would forget a later context.
                 super().stop()
