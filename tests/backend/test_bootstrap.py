@@ -1,6 +1,5 @@
 import os
 import re
-import select
 import shutil
 import signal
 import subprocess
@@ -10,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
 from raddle import InputError, RaddleError
@@ -67,13 +67,13 @@ def stall(tmp_path, monkeypatch):
 
 
 def await_end(pid):
-    try:
-        process = os.pidfd_open(pid)
-    except ProcessLookupError:
-        return
-    ended = select.select([process], [], [], 60)[0]
-    os.close(process)
-    assert ended, f"process {pid} lives on"
+    def has_ended():
+        try:
+            return psutil.Process(pid).status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+        except psutil.NoSuchProcess:
+            return True
+
+    eventually(has_ended)
 
 
 def state_of(pid):

@@ -27,7 +27,8 @@ both_readers = pytest.mark.parametrize("read", [Cluster.read, Blocks.read])
         ('<?xml version="1.0"?><nodes/>', "Accept: application/json"),
         ('{"nodes":\n {"node": [', "line 2, column 12: the JSON is cut short"),
         ('HTTP/1.1 200 OK\n\n{"nodes" 1}', "line 3, column 10: this is not valid JSON"),
-        ('{"nodes":' + "[" * 20_000, "nested too deeply"),
+        # The newest Pythons go as deep as the stack allows.
+        pytest.param('{"BlockLocations": 0, "nodes":' + "[" * 1_000_000, "nested too deeply", id="deep"),
         ('{"nodes": [1,\n]}', r"line \d, column \d+: .*trailing comma"),
         ('{"nodes": null}\n{"nodes": null}', "line 2: more JSON follows"),
         ({"apps": None}, "this JSON is not a"),

@@ -4,6 +4,7 @@
 
 When the owner or the server ends, however it ends, or on SIGTERM, it kills every descendant and removes the
 folder, unless that is "". As a subreaper it inherits the containers that left their parent or their session.
+The owner must be its parent.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ import sys
 from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.1
 
 
 def _children() -> list[int]:
@@ -42,10 +44,10 @@ def _keep(owner: int, command: list[str]) -> None:
     signal.set_wakeup_fd(notify)
     for number in (signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, lambda *_: None)
-    owner_ended = os.pidfd_open(owner)
     server = subprocess.Popen(command)
-    while owner_ended not in select.select([owner_ended, signals], [], [])[0]:
-        if signal.SIGTERM in os.read(signals, 4096):
+    # It polls, because old kernels and conda's Pythons have no pidfd to wait on.
+    while os.getppid() == owner:
+        if select.select([signals], [], [], _POLL_SECONDS)[0] and signal.SIGTERM in os.read(signals, 4096):
             return
         while ended := os.waitpid(-1, os.WNOHANG)[0]:
             if ended == server.pid:
