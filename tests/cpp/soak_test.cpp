@@ -533,8 +533,9 @@ class Soak final : public sim::Workload {
       return process.attempt.group == group;
     });
     if (const auto apart = apart_since_.find(group); apart != apart_since_.end()) {
-      const Duration longest =
-          kLongestStop + (may_hang_.contains(group) ? plan_.policy.grace : Duration::zero());
+      // A rank that saves has its grace, or the time that its drain's warning gave it.
+      const Duration to_save = std::max(plan_.policy.grace, plan_.policy.drain.migrate_for);
+      const Duration longest = kLongestStop + (may_hang_.contains(group) ? to_save : Duration::zero());
       require(world_.now() <= apart->second + longest || was_hindered(world_.now() - longest),
               "part of a gang ran without the rest", plan_.groups[group].spec.name);
     }
@@ -704,8 +705,7 @@ class Soak final : public sim::Workload {
   };
   std::map<std::pair<GroupId, std::int32_t>, GangRun> gang_runs_;  // By the attempts' number.
   std::map<GroupId, Time> apart_since_;
-  std::set<GroupId>
-      may_hang_;  // Those of them with a rank that spends its grace waiting to save with its peers.
+  std::set<GroupId> may_hang_;  // Those of them with a rank that may wait to save with its peers.
 };
 
 struct Verdict {

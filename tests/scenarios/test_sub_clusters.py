@@ -106,3 +106,13 @@ def test_the_share_of_a_silent_or_full_site_moves_and_its_late_grants_go_back(st
     assert max(row.running for row in simulation.rows()) == 12
     assert total(simulation, "released") == total(simulation, "granted") - 12 == 6 * (trouble == "silence")
     assert simulation.rows()[-1].asked == 0
+
+
+def test_a_cap_on_a_zone_holds_after_a_take_over_while_a_site_is_silent(start):
+    simulation = Simulation({name: Cluster(nodes(2, 2, name, zone="a")) for name in ("east", "west")})
+    service = start(simulation).add_service("w", WORK, count=4, where="max_per(zone,2)")
+    service.wait_ready(2)
+    simulation.silence(site=next(iter(sites(service))), lasting="2m")
+    simulation.restart_driver(away="1s")
+    simulation.advance("5m")
+    assert total(simulation, "started") == service.status().ready == 2

@@ -75,6 +75,16 @@ struct Demand {
     return needs.has_data_on(node, shares.of(index));
   }
 
+  /// Whether the group counts its workers by an attribute, and one of them is on a host whose attributes are
+  /// not known yet, as after a take-over. An attribute spans the sites, so no worker may start in any of
+  /// them.
+  [[nodiscard]] bool has_unknown_counts() const {
+    const auto is_attribute = [](const SharedDomains& each) { return each->scope().is_attribute(); };
+    return nodes.has_assumed(group.spec()) &&
+           (std::ranges::any_of(needs.own_scopes(), is_attribute) ||
+            std::ranges::any_of(needs.spread_scopes(), &Scope::is_attribute));
+  }
+
   /// Whether the cohort's workers stay away from the node because of failures there.
   [[nodiscard]] bool avoids(const Cohort& cohort, NodeId node) const {
     return cohort.avoids_suspects ? suspects.contains(node)

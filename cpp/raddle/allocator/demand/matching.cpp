@@ -147,7 +147,7 @@ void trade_blocks(Demand& demand, WorkerIndex worker, NodeId node) {
 
 std::optional<WorkerIndex> match(Demand& demand, const Offer& offer) {
   std::optional<WorkerIndex> worker;
-  if (offer.node != kNoNode && demand.nodes.may_use(offer.node)) {
+  if (offer.node != kNoNode && demand.nodes.may_use(offer.node) && !demand.has_unknown_counts()) {
     worker = best_suited(demand, offer, demand.nodes.tags());
     if (!worker) worker = in_place_of_leavers(demand, offer);
   }

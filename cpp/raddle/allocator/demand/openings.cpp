@@ -62,7 +62,7 @@ Openings::Openings(const Demand& demand, const Reservations& of_others)
       unreserved_(demand.cluster().free_slots(demand.group.spec().size)),
       free_(unreserved_),
       grantable_(demand.nodes.usable() & demand.needs.large_enough()),
-      open_(grantable_) {
+      open_(demand.has_unknown_counts() ? NodeSet(grantable_.universe()) : grantable_) {
   const Cluster& cluster = demand.cluster();
   for (const auto& [id, taken] : of_others) {
     const Node& node = cluster.node(id);

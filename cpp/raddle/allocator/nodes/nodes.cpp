@@ -341,6 +341,12 @@ bool Nodes::has_assumed(SiteId site) const {
       assumed_, [&](NodeId node) { return cluster_.site_of(node) == site && is_occupied(node); });
 }
 
+bool Nodes::has_assumed(const GroupSpec& spec) const {
+  const auto ours = tags_.own.columns.find(spec.name);
+  return ours != tags_.own.columns.end() &&
+         std::ranges::any_of(assumed_, [&](NodeId node) { return ours->second.on_node(node) > 0; });
+}
+
 Time Nodes::next_deadline() const { return std::min(health_.next_deadline(), drains_.next_deadline()); }
 
 std::uint64_t Nodes::usable_version() const {

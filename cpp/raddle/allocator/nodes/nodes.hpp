@@ -100,6 +100,9 @@ class Nodes {
   /// Whether we hold containers on hosts of the site that are yet to be listed. Their racks could be any.
   [[nodiscard]] bool has_assumed(SiteId site) const;
 
+  /// Whether the group has a container on such a host, in any site.
+  [[nodiscard]] bool has_assumed(const GroupSpec& spec) const;
+
   [[nodiscard]] Time next_deadline() const;
 
   /// These three counters rise when usable() changes, when a manager reports on nodes, and at any change.
