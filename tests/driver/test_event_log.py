@@ -77,7 +77,7 @@ def test_a_later_drivers_times_are_put_on_the_first_ones_clock(file, caplog):
     step = events.NodeDrainStep(timedelta(seconds=2), "n", "", "in_service", timedelta(seconds=9))
     file.write_text(line_of(step, NOON) + line_of(step, NOON)[:30])
     assert len(EventLog.read(file)) == 1
-    assert "line 2: left out" in caplog.text
+    assert "line 2: this line is left out" in caplog.text
     with file.open("a") as more:
         more.write("\n" + line_of(step, NOON + timedelta(minutes=1)))
     assert [(each.time.seconds, each.deadline.seconds) for each in EventLog.read(file)] == [(2, 9), (62, 69)]
