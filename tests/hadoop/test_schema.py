@@ -33,7 +33,9 @@ def test_our_messages_are_hadoops(theirs):
 
 
 def test_our_hdfs_messages_are_hadoops_less_parts_of_replies(theirs):
-    for difference in differences(hdfs, theirs):
+    found = differences(hdfs, theirs)
+    found.remove("LocatedBlock.3")  # A replica's DataNode stays as bytes, so that each is parsed only once.
+    for difference in found:
         name, number = difference.split(".")
         assert not name.endswith("Request"), difference
         assert int(number) not in hdfs.messages[name].DESCRIPTOR.fields_by_number, difference
