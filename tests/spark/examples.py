@@ -31,7 +31,7 @@ _ARGUMENTS = {
     "pagerank.py": "data/mllib/pagerank_data.txt 2",
     "sort.py": "numbers.txt",
     "wordcount.py": "words.txt",
-    "mllib/gaussian_mixture_model.py": "data/mllib/gmm_data.txt 2 --maxIterations 3",
+    "mllib/gaussian_mixture_model.py": "data/mllib/kmeans_data.txt 2 --maxIterations 3",
     "mllib/kmeans.py": "data/mllib/kmeans_data.txt 2",
     "mllib/logistic_regression.py": "points.txt 2",
     "mllib/word2vec.py": "words.txt",

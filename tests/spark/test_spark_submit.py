@@ -238,8 +238,10 @@ def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_pa
     assert outcome([*RADDLE, *own]) == outcome(STOCK)
 
 
-# The examples take their relative paths to be on this machine.
-ON_THIS_DISK = "--conf spark.hadoop.fs.defaultFS=file:/// --conf spark.ui.enabled=false"
+# The examples take their relative paths to be on this machine. ALS's long lineage overflows Java's usual stack.
+FOR_EXAMPLES = "--conf spark.hadoop.fs.defaultFS=file:/// --conf spark.ui.enabled=false" + "".join(
+    f" --conf 'spark.{role}.extraJavaOptions={QUICK_JVM} -Xss16m'" for role in ("driver", "executor")
+)
 
 
 @pytest.mark.timeout(3600 if ALL_JOBS else 600)
@@ -248,7 +250,7 @@ def test_sparks_own_examples_pass(run, tmp_path):
     sample = ["pi.py", "wordcount.py", "ml/tokenizer_example.py", "mllib/kmeans.py"]
     names = examples.sharing_a_session() if ALL_JOBS else sample
     done = run(
-        RADDLE, ON_THIS_DISK, *map(examples.command_line, names), script=JOB.with_name("examples_job.py")
+        RADDLE, FOR_EXAMPLES, *map(examples.command_line, names), script=JOB.with_name("examples_job.py")
     )
     assert done.returncode == 0, done.stderr
     verdicts = (tmp_path / "verdicts.txt").read_text()
@@ -256,5 +258,5 @@ def test_sparks_own_examples_pass(run, tmp_path):
     assert "china: 20" in done.stdout
 
     for name in examples.ALONE if ALL_JOBS else ():
-        done = run(RADDLE, ON_THIS_DISK, script=examples.FOLDER / name)
+        done = run(RADDLE, FOR_EXAMPLES, script=examples.FOLDER / name)
         assert done.returncode == 0, done.stderr
