@@ -95,7 +95,9 @@ def test_a_wait_that_runs_out_says_why(app, backend):
     where = raddle.attribute("os", "rhel9") & raddle.max_per_node(1)
     service = app.add_service("cache", backend.command("stay"), count=5, where=where)
     service.wait_ready(3, timeout=LONG)
-    with pytest.raises(raddle.WaitTimeoutError, match=r"3 of 5 workers.*1 lacks? os=rhel9.*3 are at the limit") as raised:
+    with pytest.raises(
+        raddle.WaitTimeoutError, match=r"3 of 5 workers.*1 lacks? os=rhel9.*3 are at the limit"
+    ) as raised:
         service.wait_ready(timeout="100ms")
     assert raised.value.explanation == service.explain()
     assert service.wait_enough(0.6)
