@@ -74,6 +74,12 @@ struct TagCounts {
     return found == own.columns.end() ? TagColumn() : found->second;
   }
 
+  /// How many of our own containers with `tag` are on `node`.
+  [[nodiscard]] std::int32_t on_node(const std::string& tag, NodeId node) const {
+    const auto found = own.columns.find(tag);
+    return found == own.columns.end() ? 0 : found->second.on_node(node);
+  }
+
   /// Counts `count` more of our own containers with `tag` on `node`; a negative count takes them away.
   void add(const Cluster& cluster, const std::string& tag, NodeId node, std::int32_t count = 1) {
     own.columns[tag].add(cluster, node, count);

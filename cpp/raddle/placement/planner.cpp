@@ -320,9 +320,8 @@ class Planner {
     if (remaining() > 0 || !tally_.by_missed_preference.empty()) {
       for (auto& unmet : unmet_tests(cluster_, request_.constraint)) notes.push_back(std::move(unmet));
     }
-    if (const auto unmatched = locality_.unmatched_blocks(); unmatched > 0) {
-      note(unmatched, "block has", "blocks have", "no replica on a node of the cluster");
-    }
+    if (const auto unmatched = locality_.unmatched_blocks(); unmatched > 0)
+      notes.push_back(unmatched_blocks_note(unmatched));
     if (request_.locality == nullptr) return;
     if (auto idle = idle_workers_note(locality_.blocks(), request_.count))
       explanation.notes.push_back(std::move(*idle));

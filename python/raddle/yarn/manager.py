@@ -17,7 +17,7 @@ from raddle.base.errors import ApplicationEndedError, ClusterError, InputError, 
 from raddle.hadoop.locator import Locator
 from raddle.hadoop.tokens import Token
 from raddle.yarn.client import Client
-from raddle.yarn.master import Master, MasterSpec
+from raddle.yarn.master import Master, spec_of
 from raddle.yarn.pool import MasterPool
 from raddle.yarn.queues import read_quotas
 from raddle.yarn.settings import Settings
@@ -39,16 +39,7 @@ class YarnManager:
             submission.file_systems,
             self._remember,
         )
-        self._spec = MasterSpec(
-            on,
-            name=submission.name,
-            queue=submission.queue,
-            tags=submission.tags,
-            application_type=submission.application_type,
-            viewers=submission.viewers,
-            tracking_url=submission.tracking_url,
-            on_token=self._keep_token,
-        )
+        self._spec = replace(spec_of(on, submission), on_token=self._keep_token)
         self._pool = MasterPool()
         self._ending, self._updating, self._remembering = (threading.Lock() for _ in range(3))
         self._attaching: dict[str, Any] = {}  # The application's id and the master's token.

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from raddle._core.protocol import Call, Grant, Registration, Rejection, Reply
 from raddle.backend.launch import LaunchSpec, check_fits_yarn
-from raddle.backend.manager import FinalStatus, NotRegisteredError, viewer_list
+from raddle.backend.manager import FinalStatus, NotRegisteredError, Submission, viewer_list
 from raddle.base.arguments import is_text
 from raddle.base.errors import (
     ApplicationEndedError,
@@ -96,6 +96,19 @@ class MasterSpec:
                 raise InputError(
                     f"an application's name, queue, user, tags and URL must be text, got {text!r:.80}"
                 )
+
+
+def spec_of(on: Locator, submission: Submission) -> MasterSpec:
+    """The spec of the master that serves an `Application`, or a submitted driver."""
+    return MasterSpec(
+        on,
+        name=submission.name,
+        queue=submission.queue,
+        tags=submission.tags,
+        application_type=submission.application_type,
+        viewers=submission.viewers,
+        tracking_url=submission.tracking_url,
+    )
 
 
 class Master:

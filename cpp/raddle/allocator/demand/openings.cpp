@@ -119,8 +119,8 @@ bool Openings::has_free(std::int32_t stage) const {
 }
 
 bool Openings::is_worth_waiting_for(NodeId node) const {
-  const auto ours = tags_.own.columns.find(demand_.group.spec().name);
-  return ours == tags_.own.columns.end() || ours->second.on_node(node) < demand_.needs.capacity()[node];
+  const auto ours = tags_.on_node(demand_.group.spec().name, node);
+  return ours == 0 || ours < demand_.needs.capacity()[node];
 }
 
 NodeSet Openings::eligible_when_empty(std::int32_t stage) const {

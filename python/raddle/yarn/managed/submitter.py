@@ -22,7 +22,7 @@ from raddle.yarn.ids import application_message
 from raddle.yarn.launch_context import LocalResource, Shipment, launch_context
 from raddle.yarn.managed import orders
 from raddle.yarn.managed.request import check_for_master, master_requests
-from raddle.yarn.master import Master, MasterSpec
+from raddle.yarn.master import Master, MasterSpec, spec_of
 from raddle.yarn.roster import DRIVER
 from raddle.yarn.settings import RM, Settings
 from raddle.yarn.staging import Staging
@@ -80,15 +80,7 @@ def submit_driver(
     if settings.most_attempts < 2:
         logger.warning("%sam.max-attempts is 1, so the application ends if the driver's node is lost", RM)
 
-    spec = MasterSpec(
-        on,
-        name=driver.name,
-        queue=driver.queue,
-        tags=driver.tags,
-        application_type=driver.application_type,
-        viewers=driver.viewers,
-    )
-    master = _Submitter(spec, requests)
+    master = _Submitter(spec_of(on, driver), requests)
     try:
         application_id = str(staging.stage())
         staged = staging.to_submit
