@@ -76,7 +76,7 @@ void bind_events(py::module_& module) {
 
 void bind_status(py::module_& module) {
   BIND_ENUM(module, "WorkerState", WorkerState, kPending, kBackingOff, kStarting, kReady, kDraining,
-            kDisconnected, kStopping, kFailed, kSucceeded);
+            kDisconnected, kStopping, kFailed, kEnded, kSucceeded);
   BIND_OUTPUT(module, WorkerStatus, state, attempt, leaving);
 
   BIND_ENUM(module, "Obstacle", Obstacle, kNone, kNeverFits, kNoNodeQualifies, kAllExcluded);

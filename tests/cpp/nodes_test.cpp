@@ -31,5 +31,21 @@ TEST(Nodes, ANoticeOutlastsAListingThatMissesItsNode) {
   }
 }
 
+TEST(Nodes, AReportOfUseDoesNotBringBackAContainerThatHasLeftSince) {
+  Context context{Policy(), silent_logger()};
+  Nodes nodes(context, {{}});
+  const GroupSpec spec{.name = "w", .size = {{"memory", 1024}}};
+  const auto list = [&](std::int64_t used) {
+    const Node node{.host = "a", .capacity = {{"memory", 8192}}, .used = {{"memory", used}}};
+    nodes.take_reports(0, {node}, false, {});
+  };
+  list(0);
+  nodes.occupy(0, spec, 1);
+  list(1024 + 2048);
+  nodes.occupy(0, spec, -1);
+  nodes.settle_use(0);
+  EXPECT_EQ(amount(nodes.cluster().node(0).used, "memory"), 2048);
+}
+
 }  // namespace
 }  // namespace raddle::allocation

@@ -551,6 +551,16 @@ class Soak final : public sim::Workload {
     }
   }
 
+  /// A service may put off shrinking while a new driver knows the node of one of its workers only by name.
+  [[nodiscard]] bool may_await_listing(GroupId group) const {
+    const Cluster& known = allocator_.cluster();
+    return !is_job(group) && targets_[group] > 0 &&
+           std::ranges::any_of(allocator_.workers(group), [&](const WorkerStatus& worker) {
+             const auto node = known.find(worker.attempt.site, worker.attempt.host);
+             return node && known.node(*node).attributes.empty();
+           });
+  }
+
   void check_counts() const {
     for (GroupId group = 0; group < groups(); ++group) {
       const GroupStatus status = allocator_.status(group);
@@ -559,7 +569,8 @@ class Soak final : public sim::Workload {
           std::ranges::count_if(live_, [&](const auto& entry) { return entry.second.first == group; });
       require(status.ready + status.starting + status.draining <= live, "counted with no container", name);
       const auto counted = status.pending + status.backing_off + status.starting + status.ready;
-      require(counted + status.succeeded <= targets_[group], "counted past the target", name);
+      require(counted + status.succeeded <= targets_[group] || may_await_listing(group),
+              "counted past the target", name);
       const auto done = std::ranges::count(succeeded_, group, &WorkerId::first);
       require(status.succeeded <= done, "a success that never was", name);
     }

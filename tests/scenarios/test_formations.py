@@ -90,7 +90,8 @@ def test_a_spread_is_even_within_what_the_queue_gives(start, seed):
     assert by_zone(service) == {"a": 3, "b": 3, "c": 3}
 
 
-def test_scaling_down_gives_up_running_workers_where_a_waiting_one_is_needed(start, seed):
+@pytest.mark.parametrize("is_silent", [False, True])
+def test_scaling_down_gives_up_running_workers_where_a_waiting_one_is_needed(start, seed, is_silent):
     simulation = stock(zones(a=2, b=2, c=1), seed)
     app = start(simulation)
     service = app.add_service("w", WORK, count=12, where=spread("zone"))
@@ -99,9 +100,24 @@ def test_scaling_down_gives_up_running_workers_where_a_waiting_one_is_needed(sta
     service.stop([worker for worker in service.workers() if worker.host == "c1"])
     simulation.advance("1m")
     assert by_zone(service)["c"] < 2
+    if is_silent:
+        simulation.silence(lasting="2m")
+        simulation.run_until(lambda: seen(app, raddle.events.ManagerLost))
     service.scale(6)
-    simulation.advance("1m")
+    simulation.advance("3m")
     assert (by_zone(service)["a"], by_zone(service)["b"]) == (2, 2)
+
+
+@pytest.mark.parametrize("scope", ["zone", "rack"])
+def test_scaling_down_just_after_a_take_over_keeps_the_spread(start, seed, scope):
+    simulation = stock(zones(a=1, b=1), seed)
+    service = start(simulation).add_service("w", WORK, count=8, where=spread(scope))
+    service.wait_ready()
+    simulation.silence(lasting="1m")
+    simulation.restart_driver()
+    service.scale(4)
+    simulation.advance("3m")
+    assert (by_zone(service), total(simulation, "started")) == ({"a": 2, "b": 2}, 8)
 
 
 def test_two_spreads_hold_together(start, seed):

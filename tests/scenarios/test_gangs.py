@@ -1,6 +1,7 @@
 """Jobs whose workers start, stop and start again together."""
 
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 
@@ -216,6 +217,19 @@ def test_a_drain_warns_every_worker_and_a_slow_save_keeps_its_time(start):
     assert len({(each.time, each.reason, each.deadline) for each in warnings}) == 1
     assert Counter(row.detail for row in simulation.rows("exited")) == {"143": 4, "0": 4}
     assert gang.status().failures == 0
+
+
+def test_a_rank_with_time_to_save_has_only_its_grace_once_the_gang_is_cancelled(start):
+    simulation = Simulation(cluster(5, 1))
+    simulation.model(
+        "w", lambda launch: Behaviour(run_time="1h", exit_on_signal="1s" if launch.worker.rank else "1h")
+    )
+    app, gang = running_gang(start, simulation)
+    simulation.spot(next(worker.host for worker in gang.workers() if worker.rank == 3), notice="2m")
+    simulation.run_until(lambda: gang.status().stopping == 1 == gang.status().containers)
+    gang.cancel()
+    simulation.advance(app.policy.grace + timedelta(seconds=5))
+    assert gang.status().containers == 0
 
 
 def test_a_warning_that_comes_to_nothing_is_called_off_for_all(start):

@@ -33,6 +33,17 @@ def test_a_cancelled_group_gives_back_its_containers_and_asks_and_frees_its_name
     assert final_status(app._groups, None) == ("succeeded", "")
 
 
+def test_no_worker_waits_once_the_application_is_closed(start):
+    simulation = Simulation(cluster(1, 2))
+    simulation.model("w", run_time="1h")
+    app = start(simulation)
+    job = app.add_job("w", WORK, count=5)
+    job.wait_ready(2)
+    app.close()
+    assert [worker.state for worker in job.workers()] == ["ended"] * 5
+    assert (job.status().pending, job.status().backing_off) == (0, 0)
+
+
 def test_a_cancelled_service_cannot_be_scaled_and_stays_cancelled_after_a_take_over(start):
     simulation = Simulation()
     simulation.model("w", exit_on_signal="20s")

@@ -163,6 +163,7 @@ enum class WorkerState : std::uint8_t {
   kDisconnected,
   kStopping,
   kFailed,  ///< It has used up its attempts, in a job that keeps going.
+  kEnded,   ///< The application was closed before it could succeed, and it has no container.
   kSucceeded,
 };
 

@@ -58,7 +58,8 @@ void check_group(const Demand& demand, Tagged& tagged) {
   require(filed == demand.waiting.all().size(), group, "each waiting worker is filed once");
   require(!knows_cluster(demand.sessions) || demand.owed() <= std::ssize(demand.waiting.all()), group,
           "no more is asked for than is waited for");
-  require(group.failure() || members == group.target(), group, "the workers add up to the target");
+  const bool has_target = group.keeps_surplus() ? members >= group.target() : members == group.target();
+  require(group.failure() || has_target, group, "the workers add up to the target");
   require(group.failure() || !group.is_job() || blocks == demand.shares.worker_of().size(), group,
           "each block has one worker");
   require(!group.gang() || group.gang()->held() == held, group, "a gang's held containers are counted");

@@ -159,8 +159,13 @@ class Thinning {
     const TagColumn group = request.tags.column_of(request.tag);
     const Constraint& loosest = demand.needs.judging().stages.back().constraint;
     const auto alternatives = alternatives_of(loosest);
-    NodeSet over = nodes_to_spread_over(cluster, loosest, request.tag, request.tags,
-                                        usable_nodes(cluster, request.size, request.ruled_out));
+    const auto suitable = [&](const NodeSet& usable) {
+      return nodes_to_spread_over(cluster, loosest, request.tag, request.tags,
+                                  usable & usable_nodes(cluster, request.size, {}));
+    };
+    NodeSet over = suitable(demand.nodes.usable());
+    // With nowhere else to go, the waiting workers will be placed once a silent manager answers again.
+    if (over.empty()) over = suitable(demand.nodes.usable_but_for(ReasonKind::kUnreachable));
     if (alternatives.size() == 1)
       over &= nodes_sharing(cluster, alternatives.front().same, group).value_or(over);
     for (const NodeId node : request.running) over.insert(node);

@@ -197,7 +197,12 @@ void Nodes::resolve_exclusions() {
 void Nodes::occupy(NodeId node, const GroupSpec& spec, std::int32_t times) {
   tags_.add(cluster_, spec.name, node, times);
   if (tags_.own.columns.at(spec.name).total() == 0) tags_.own.columns.erase(spec.name);
-  cluster_.add_used(node, cluster_.sites()[cluster_.site_of(node)].charge_for(spec.size), times);
+  const Resources charge = cluster_.sites()[cluster_.site_of(node)].charge_for(spec.size);
+  cluster_.add_used(node, charge, times);
+  // A report that waits for settle_use() counted the containers that have left since.
+  if (const auto risen = risen_use_.find(node); times < 0 && risen != risen_use_.end()) {
+    for (const auto& [kind, each] : charge) risen->second[kind] += times * each;
+  }
   ++occupations_;
 }
 
@@ -279,12 +284,17 @@ const std::vector<NodeId>& Nodes::excluded() const {
 }
 
 const NodeSet& Nodes::usable() const {
-  if (std::exchange(usable_at_, usable_version()) != usable_version()) {
-    usable_ = NodeSet::where(cluster_.size(),
-                             [&](NodeId node) { return cluster_.state(node) == NodeState::kRunning; });
-    for_each_objection([&](NodeId node, ReasonKind) { usable_.erase(node); });
-  }
+  if (std::exchange(usable_at_, usable_version()) != usable_version()) usable_ = usable_but_for(std::nullopt);
   return usable_;
+}
+
+NodeSet Nodes::usable_but_for(std::optional<ReasonKind> overlooked) const {
+  NodeSet usable = NodeSet::where(cluster_.size(),
+                                  [&](NodeId node) { return cluster_.state(node) == NodeState::kRunning; });
+  for_each_objection([&](NodeId node, ReasonKind kind) {
+    if (kind != overlooked) usable.erase(node);
+  });
+  return usable;
 }
 
 std::vector<RuledOut> Nodes::ruled_out() const {
@@ -342,9 +352,7 @@ bool Nodes::has_assumed(SiteId site) const {
 }
 
 bool Nodes::has_assumed(const GroupSpec& spec) const {
-  const auto ours = tags_.own.columns.find(spec.name);
-  return ours != tags_.own.columns.end() &&
-         std::ranges::any_of(assumed_, [&](NodeId node) { return ours->second.on_node(node) > 0; });
+  return std::ranges::any_of(assumed_, [&](NodeId node) { return tags_.on_node(spec.name, node) > 0; });
 }
 
 Time Nodes::next_deadline() const { return std::min(health_.next_deadline(), drains_.next_deadline()); }

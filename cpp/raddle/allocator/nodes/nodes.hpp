@@ -76,6 +76,9 @@ class Nodes {
   [[nodiscard]] bool may_use(NodeId node) const { return usable().contains(node); }
   [[nodiscard]] const NodeSet& usable() const;
 
+  /// What usable() would be if the objection `overlooked` did not count.
+  [[nodiscard]] NodeSet usable_but_for(std::optional<ReasonKind> overlooked) const;
+
   [[nodiscard]] const std::vector<NodeId>& excluded() const;
 
   /// The running nodes that may not be used, by reason.

@@ -161,6 +161,8 @@ Cause Container::cause_of_stop() const {
 }
 
 void Container::stop(bool may_hand_over) {
+  // A gang's rank may have been given longer to save. Once its group is over, it has only the usual grace.
+  if (phase_ == kGrace && !may_hand_over) limit_ = std::min(limit_, after(context_.now, policy_.grace));
   const bool is_let_go = may_hand_over && warning();
   begin_ending({.cause = is_let_go ? cause_of_stop() : Cause::kKilledByUs, .handed_over = is_let_go},
                stopping_phase());

@@ -174,8 +174,8 @@ void Group::settle(WorkerIndex index) {
     const bool may_become_stable = !worker.is_stable && !container->is_ending();
     worker.wake_at =
         std::min(container->next_deadline(), may_become_stable ? container->stable_at() : kNever);
-  } else if (is_given_up) {
-    set_state(worker, WorkerState::kFailed);
+  } else if (is_given_up || is_closed_) {
+    set_state(worker, is_given_up ? WorkerState::kFailed : WorkerState::kEnded);
     worker.wake_at = kNever;
   } else {
     const bool backs_off = context_.now < worker.backs_off_until;
@@ -231,7 +231,8 @@ const Worker* Group::find(WorkerIndex index) const {
 
 std::int32_t Group::shortfall() const {
   if (is_over()) return 0;
-  return target_ - (is_job() ? next_index_ : static_cast<std::int32_t>(workers_.size() - leaving_.size()));
+  const auto members = is_job() ? next_index_ : static_cast<std::int32_t>(workers_.size() - leaving_.size());
+  return keeps_surplus_ ? std::max(0, target_ - members) : target_ - members;
 }
 
 std::int32_t Group::placed() const { return placed_members_ + static_cast<std::int32_t>(succeeded_.size()); }

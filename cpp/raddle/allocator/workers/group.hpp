@@ -140,7 +140,11 @@ class Group {
   [[nodiscard]] const std::set<WorkerIndex>& leaving() const { return leaving_; }
   [[nodiscard]] bool is_member(WorkerIndex index) const { return is_job() || !leaving_.contains(index); }
 
-  /// How many more members the target calls for. It is negative for a surplus.
+  /// While it is set, members beyond the target stay.
+  void keep_surplus(bool keeps) { keeps_surplus_ = keeps; }
+  [[nodiscard]] bool keeps_surplus() const { return keeps_surplus_; }
+
+  /// How many more members the target calls for. It is negative for a surplus that should go.
   [[nodiscard]] std::int32_t shortfall() const;
 
   /// The members that have a container, or have succeeded.
@@ -207,6 +211,7 @@ class Group {
   std::int32_t target_ = 0;
   bool is_cancelled_ = false;
   bool is_closed_ = false;
+  bool keeps_surplus_ = false;
   bool has_had_containers_ = false;
   std::optional<std::string> failure_;
   std::optional<Event> ending_;  // Its success or failure, until the driver is told.
