@@ -10,6 +10,7 @@ import tarfile
 import tempfile
 import venv
 import zipfile
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -65,6 +66,25 @@ def test_a_script_is_runnable_and_imports_the_module_beside_it(on):
     Path("lib/helper.py").write_text("print('helped')")
     Path("main.py").write_text(f"#!{sys.executable}\nimport helper")
     assert output(on, ["./main.py"], files=["main.py", "lib/helper.py"]) == "helped\n"
+
+
+@pytest.mark.yarn
+@pytest.mark.parametrize(
+    ("files", "of_application", "of_group", "minutes"),
+    [
+        (["note.txt"], None, None, 10),
+        (["note.txt"], Policy(grace="1s"), Policy(max_attempts=2), 10),
+        (["note.txt"], Policy(start_limit="2m"), Policy(max_attempts=2), 2),
+        (["note.txt"], None, Policy(start_limit="2m"), 2),
+        ([], None, None, 2),
+    ],
+)
+def test_a_worker_has_time_to_fetch_files_before_it_checks_in_unless_a_limit_is_set(
+    ha_hdfs, files, of_application, of_group, minutes
+):
+    with Application("shipping", on=ha_hdfs.conf_dir, policy=of_application, files=files) as app:
+        service = app.add_service("w", ["work"], check_in=True, policy=of_group)
+        assert (service._definition.policy or app.policy).start_limit == timedelta(minutes=minutes)
 
 
 def test_a_file_in_hdfs_is_shipped_from_where_it_is(ha_hdfs, on):

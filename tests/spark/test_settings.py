@@ -118,6 +118,11 @@ def test_the_application_and_its_policy():
     )
 
 
+def test_sparks_settings_leave_executors_time_to_fetch_their_files():
+    policy = mapped({"locality.wait": "9s"}).policy._with_time_to_fetch()
+    assert (policy.locality_wait, policy.start_limit) == (timedelta(seconds=9), timedelta(minutes=10))
+
+
 def test_a_negative_window_is_for_ever():
     assert mapped({"executor.failuresValidityInterval": -1}).policy.window is None
 

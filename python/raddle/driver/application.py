@@ -262,7 +262,7 @@ class Application:
             together=together,
             keep_going=keep_going,
             time_limit=None if time_limit is None else parse_duration(time_limit, "time_limit"),
-            policy=self._policy_of_group(policy),
+            policy=self._policy_of_group(policy, check_in),
         )
         count = whole_number(count, "count", least=1, most=MAX_WORKERS)
         if output is not None:
@@ -301,7 +301,7 @@ class Application:
             None,
             *flags,
             port=port,
-            policy=self._policy_of_group(policy),
+            policy=self._policy_of_group(policy, check_in),
         )
         count = whole_number(count, "count", most=MAX_WORKERS)
         return self._add_new(Service, definition, count, as_hint(near, self._runner.addresses))
@@ -551,9 +551,12 @@ class Application:
                 for mailbox in mailboxes:
                     afterwards.callback(mailbox.join, now + _CALLBACKS_END_WITHIN_S)
 
-    def _policy_of_group(self, given: Policy | None) -> Policy | None:
+    def _policy_of_group(self, given: Policy | None, check_in: bool) -> Policy | None:
         _check_policy(given)
-        return given and given._over(self.policy)
+        policy, submission = given and given._over(self.policy), self._runner.context.submission
+        if check_in and self._runner.addresses and (submission.files or submission.environment):
+            return (policy or self.policy)._with_time_to_fetch()
+        return policy
 
     def _add_new(
         self, kind: type[G], definition: GroupDefinition, count: int, near: Blocks | HostCounts | None

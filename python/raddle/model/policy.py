@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from datetime import timedelta
 from typing import Any, Literal, Self
 
@@ -14,6 +14,7 @@ from raddle.base.units import Duration, parse_duration
 logger = logging.getLogger("raddle")
 
 _DEFAULT = core.Policy()
+_TO_FETCH_AND_START = timedelta(minutes=10)  # Hundreds of nodes may read one archive from its three replicas.
 _CEILINGS = {"heartbeat": "idle_heartbeat", "backoff": "max_backoff"}
 _OF_ONE_GROUP = (
     *("locality_wait", "strategy", "window", "max_failures", "max_attempts", "stable_after"),
@@ -44,7 +45,8 @@ class Policy:
         stable_after: A worker that stays up this long has its earlier failures charged to their nodes.
         backoff: The pause before a failed worker is asked for again. It doubles with each failure in a row.
         max_backoff: The longest such pause. Left alone, it is at least `backoff`.
-        start_limit: How long a worker may take to launch and, if it should, to check in.
+        start_limit: How long a worker may take to launch and, if it should, to check in. Unless it is given,
+            a worker that must fetch shipped files before it checks in gets 10 minutes.
         grace: How long a worker that catches SIGTERM has to exit when it is stopped, before it is killed.
         loss_reason_wait: How long after a disconnect the reason is given as unknown.
         gather_for: How long a gang that is not whole holds its grants, before it gives them back and pauses.
@@ -123,16 +125,29 @@ class Policy:
     def _settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def _given_settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in vars(self)["_given"]}
+
+    def _with(self, **changes: Any) -> Self:
+        """A changed copy. Unlike `dataclasses.replace`, it does not count the other settings as given."""
+        return type(self)(**self._given_settings() | changes)
+
+    def _with_time_to_fetch(self) -> Self:
+        """For workers that check in only after their nodes have fetched and unpacked the shipped files."""
+        return (
+            self if "start_limit" in self._given_settings() else self._with(start_limit=_TO_FETCH_AND_START)
+        )
+
     def _over(self, application: Self) -> Self:
         """The policy of a group that was given this one: its settings, and for the rest the application's."""
-        given = {name: getattr(self, name) for name in vars(self)["_given"]}
+        given = self._given_settings()
         for name, value in given.items():
             if name not in _OF_ONE_GROUP and value != getattr(application, name):
                 raise InputError(
                     f"{name} concerns the whole application, so set it in Application(policy=). "
                     f"A group's policy can set {', '.join(_OF_ONE_GROUP)}"
                 )
-        return replace(application, **given)
+        return application._with(**given)
 
     def _to_core(self) -> core.Policy:
         policy = core.Policy()

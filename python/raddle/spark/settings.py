@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
@@ -194,4 +194,4 @@ def _policy(conf: Conf, given: Policy) -> Policy:
     changes = {
         name: value for name, value in changes.items() if getattr(given, name) == getattr(default, name)
     }
-    return replace(given, exclude=[*given.exclude, *conf.items("spark.yarn.exclude.nodes")], **changes)
+    return given._with(exclude=[*given.exclude, *conf.items("spark.yarn.exclude.nodes")], **changes)
