@@ -151,13 +151,22 @@ def test_a_draining_worker_hands_over_its_data_and_serves_its_actor_meanwhile(un
         assert client.submit(str.upper, data).result() == "PRECIOUS"
 
 
-def test_shrinking_spares_the_worker_that_holds_an_actor():
+@pytest.mark.parametrize("state", ["processing", "memory"])
+def test_shrinking_spares_the_worker_that_holds_an_actor_or_is_making_one(until, state):
+    def make(event):
+        Event(event).wait()
+        return Counter("aab")
+
     with running(2) as (_, cluster, client), client.as_current():
         ballast = client.scatter(bytes(2**20), workers=["dask-1"])  # Dask spares the fuller worker.
-        actor = client.submit(Counter, "aab", actor=True, workers=["dask-0"])
+        actor = client.submit(make, "go", actor=True, workers=["dask-0"])
+        if state == "memory":
+            Event("go").set()
+        until(lambda: getattr(cluster.scheduler.tasks.get(actor.key), "state", None) == state)
 
         assert "dask-0" not in cluster.sync(Adaptive(cluster, interval=0).workers_to_close, 1)
         cluster.scale(1)
+        Event("go").set()
 
         assert list(cluster.workers) == ["dask-0"]
         assert (actor.result().total().result(), len(ballast.result())) == (3, 2**20)

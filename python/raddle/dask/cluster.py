@@ -7,7 +7,6 @@ import logging
 import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, Self
@@ -312,7 +311,12 @@ class RaddleCluster(Cluster):
         self.service.scale(n, near=near)
 
     def _actor_hosts(self) -> set[str]:
-        return {str(state.name) for state in self.scheduler.workers.values() if state.actors}
+        """The workers that hold an actor, or are making one."""
+        return {
+            str(state.name)
+            for state in self.scheduler.workers.values()
+            if state.actors or any(task.actor for task in state.processing)
+        }
 
     def _is_adaptive(self) -> bool:
         return self._adaptive is not None and self._adaptive.state == "running"
@@ -404,4 +408,4 @@ def _with_restarts(policy: Policy | None, restarts: int | None) -> Policy | None
         )
     no_limit = 2**31 - 1
     limit = whole_number(restarts, "worker_restarts", least=-1, most=no_limit - 1) + 1
-    return replace(policy, max_failures=limit or no_limit, window=None if limit else policy.window)
+    return policy._with(max_failures=limit or no_limit, window=None if limit else policy.window)
