@@ -3,9 +3,11 @@ import threading
 import pytest
 
 import raddle
+import raddle.yarn
 from raddle.display import workers
 from raddle.display.cards import card_of
 from raddle.sim import Behaviour
+from yarn.driving import eventually
 
 WORK = ["work"]
 
@@ -151,3 +153,24 @@ def test_a_snapshot_says_when_it_was_true_unless_the_group_has_ended():
         job = app.add_job("w", ["sleep", "600"])
         assert "As of 20" in job._repr_html_()
     assert "As of" not in job._repr_html_()
+
+
+@pytest.mark.yarn
+def test_on_yarn_a_card_tells_a_detach_from_a_kill_and_has_standard_error_after_the_end(yarn):
+    with raddle.Application("etl", on=yarn.conf_dir) as app:
+        web = app.add_service("web", ["sleep", "600"], count=2)
+        web.wait_ready()
+        application_id = app.detach()
+    assert (card_of(web).title, bar(web), card_of(web).as_of) == ("Service web: detached", {"ready": 2}, None)
+
+    with raddle.Application.attach(application_id, timeout="5m") as app:
+        once = raddle.Policy(max_attempts=1)
+        job = app.add_job("scan", ["sh", "-c", "echo no such shop >&2; exit 3"], policy=once)
+        with pytest.raises(raddle.GroupFailedError):
+            job.join()
+        raddle.yarn.kill(application_id, on=yarn.conf_dir)
+        eventually(lambda: app.closed)
+    card = card_of(app.groups["web"])
+    assert (card.title, bar(app.groups["web"])) == ("Service web: failed", {"stopped": 2})
+    assert "killed" in card.lines[0].lower()
+    eventually(lambda: "no such shop" in card_of(job).text(), pause=1)

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import raddle
+import raddle.hdfs
 from production.client import on_client
 from raddle.testing import YarnCluster
 from yarn.driving import eventually
@@ -38,6 +39,26 @@ def test_a_worker_is_another_user_on_another_host_without_the_clients_files(plai
         job = app.add_job("w", ["sh", "-c", look, "-", *paths], where=raddle.hosts(plain_site.hosts[1]))
         job.join(timeout="3m")
         assert job.logs(0).split() == ["node2.raddle.test", "yarn", "/etc/hadoop/conf"]
+
+
+@on_client
+def test_a_drained_node_gives_notice_and_can_come_back(plain_site):
+    host = plain_site.hosts[1]
+    with raddle.Application("noticed", on="yarn") as app:
+        service = app.add_service("w", ["sleep", "600"], count=1, where=raddle.hosts(host))
+        service.wait_ready(timeout="3m")
+        plain_site.drain(host, "10m")
+        eventually(service.ended)
+        assert service.ended()[0].outcome.cause == "decommissioned"
+        plain_site.recommission(host)
+        service.wait_ready(timeout="3m")
+
+
+@on_client
+def test_files_are_put_on_the_hosts_that_are_named(plain_site, tmp_path):
+    (tmp_path / "part").write_bytes(bytes(1024))
+    url = plain_site.put(tmp_path, "/data/chosen", block_bytes=512, hosts=plain_site.hosts[1:2])
+    assert [list(block.hosts) for block in raddle.hdfs.locate(url)] == [plain_site.hosts[1:2]] * 2
 
 
 @on_client

@@ -239,8 +239,11 @@ def test_a_command_line_does_what_it_does_under_stock_spark(run, cluster, tmp_pa
 
 
 # The examples take their relative paths to be on this machine. ALS's long lineage overflows Java's usual stack.
-FOR_EXAMPLES = "--conf spark.hadoop.fs.defaultFS=file:/// --conf spark.ui.enabled=false" + "".join(
-    f" --conf 'spark.{role}.extraJavaOptions={QUICK_JVM} -Xss16m'" for role in ("driver", "executor")
+# With no parallelism set, each round of the transitive closure doubles its partitions.
+FOR_EXAMPLES = (
+    "--conf spark.hadoop.fs.defaultFS=file:/// --conf spark.ui.enabled=false --conf spark.default.parallelism=2"
+    f" --conf 'spark.driver.extraJavaOptions={QUICK_JVM} -Xss16m'"
+    f" --conf 'spark.executor.extraJavaOptions={QUICK_JVM} -Xss16m'"
 )
 
 
