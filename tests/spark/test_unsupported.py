@@ -145,8 +145,8 @@ def test_a_misspelt_setting_is_refused_with_the_name_meant(submit, name, message
 
 def documented():
     """Each setting in the manual's table of those for YARN, with what it says of it."""
-    page = (Path(__file__).parents[2] / "docs/spark.md").read_text()
-    table = page.partition("### Settings for YARN")[2].partition("\n#")[0]
+    page = (Path(__file__).parents[2] / "docs/spark-settings.md").read_text()
+    table = page.partition("## Settings for YARN")[2].partition("\n#")[0]
     rows = re.findall(r"^\| (`.*?) \| (Works|Cluster mode|No effect) \|", table, re.MULTILINE)
     return {f"spark.yarn.{name}": verdict for names, verdict in rows for name in re.findall("`(.*?)`", names)}
 

@@ -20,7 +20,7 @@ inline constexpr DriverId kNoDriver = -1;
 /// One line of a trace.
 struct TraceRow {
   Time time;
-  std::string event;  ///< docs/simulation.md lists them.
+  std::string event;  ///< docs/simulation-reference.md lists them.
   DriverId driver = kNoDriver;
   GroupId group = kNoGroup;
   std::string worker;

@@ -38,7 +38,7 @@ class Victims(When, total=False):
 
 
 class Replaying(TypedDict, total=False):
-    """How a history is laid over the simulation. docs/simulation.md has each setting."""
+    """How a history is laid over the simulation. docs/replay.md has each setting."""
 
     at: Duration
     start: Duration | datetime

@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
     Attributes:
         time: In seconds.
-        event: Its kind. docs/simulation.md lists them.
+        event: Its kind. docs/simulation-reference.md lists them.
         containers: How many an ask or a cancellation is for; otherwise 1.
         asked: Afterwards, the containers that the managers have yet to grant.
         running: The processes alive.
