@@ -65,6 +65,7 @@ class Soak final : public sim::Workload {
         cut_off_until_ = std::max(cut_off_until_, world_.now() + 40s);
         continue;
       }
+      note_ended_applications();
       check_renewals();
       if (has_given_up()) return;
       check_step();
@@ -90,7 +91,7 @@ class Soak final : public sim::Workload {
   [[nodiscard]] bool has_given_up() const {
     for (SiteId site = 0; site < sites(); ++site) {
       if (!allocator_.has_ended(site) || !plan_.recovers[site]) continue;
-      const bool was_over = over_at_take_over_.contains(site) && !may_renew_;
+      const bool was_over = ended_in_faults_.contains(site) && !may_renew_;
       require(was_over || world_.now() < kCalm + 5s, "gave up on a site that answers",
               plan_.world.sites[site].spec.name);
       return true;
@@ -492,6 +493,15 @@ class Soak final : public sim::Workload {
 
   // After every step.
 
+  /// A new driver may find that the application expired while the faults kept it from the site.
+  void note_ended_applications() {
+    if (!was_killed_ || world_.now() >= kCalm) return;
+    ended_in_faults_.clear();
+    for (SiteId site = 0; site < sites(); ++site) {
+      if (!world_.has_application(site)) ended_in_faults_.insert(site);
+    }
+  }
+
   /// A site where the application was over gets a new one just if it is resubmitted, or lives on elsewhere.
   void check_renewals() const {
     const bool is_over_everywhere = std::ssize(over_at_take_over_) == sites();
@@ -696,6 +706,7 @@ class Soak final : public sim::Workload {
   std::set<Place> ended_;
 
   // What the world has done, and told the allocator.
+  std::set<SiteId> ended_in_faults_;  // The sites that had no application when the faults ended.
   std::set<Place> unusable_;
   std::set<Place> granted_;
   std::set<Place> healthy_;  // Containers whose process started, and did not hang or end before checking in.
