@@ -343,7 +343,9 @@ class Soak final : public sim::Workload {
     // A node that was last known to be away counts as a new one when it is seen again.
     const auto known = allocator_.cluster().find(site, host);
     const bool is_away = known && allocator_.cluster().state(*known) != NodeState::kRunning;
-    if (plan_.policy.drain_on_notice && !is_away) vanishing_.emplace(Place{site, host}, deadline);
+    if (!plan_.policy.drain_on_notice || is_away) return;
+    Time& soonest = vanishing_.emplace(Place{site, host}, deadline).first->second;
+    soonest = std::min(soonest, deadline);
   }
 
   void on_grant(SiteId site, const Grant& grant) override { granted_.emplace(site, grant.container); }

@@ -140,6 +140,7 @@ void review(State& state, Group& group, WorkerIndex index) {
 
 void meet_target(State& state, Group& group) {
   Demand& demand = state.demands[group.id()];
+  group.keep_surplus(demand.cannot_thin_yet());  // The last worker on an unlisted node may just have ended.
   if (group.shortfall() < 0) {
     for (const WorkerIndex index : least_needed(demand)) group.dismiss(index);
   }

@@ -51,9 +51,7 @@ void run_timers(State& state) {
   for (const GroupId id : state.groups.active()) {
     Group& group = state.groups.change(id);
     group.advance();
-    // After a take-over, it takes a listing to tell which workers a spread can spare.
-    group.keep_surplus(group.target() > 0 && !state.demands[id].needs.spread_scopes().empty() &&
-                       state.nodes.has_assumed(group.spec()));
+    group.keep_surplus(state.demands[id].cannot_thin_yet());
     for (const WorkerIndex index : group.touched()) {
       if (Container* container = state.groups.change_present(id, index)) {
         const Attempt& attempt = container->attempt();

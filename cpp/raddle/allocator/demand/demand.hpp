@@ -85,6 +85,11 @@ struct Demand {
             std::ranges::any_of(needs.spread_scopes(), &Scope::is_attribute));
   }
 
+  /// After a take-over, it takes a listing to tell which workers a spread can spare.
+  [[nodiscard]] bool cannot_thin_yet() const {
+    return group.target() > 0 && !needs.spread_scopes().empty() && nodes.has_assumed(group.spec());
+  }
+
   /// Whether the cohort's workers stay away from the node because of failures there.
   [[nodiscard]] bool avoids(const Cohort& cohort, NodeId node) const {
     return cohort.avoids_suspects ? suspects.contains(node)
