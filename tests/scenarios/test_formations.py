@@ -167,6 +167,21 @@ def test_same_keeps_replacements_in_the_rack_and_moves_once_nothing_is_left_ther
     assert (service.status().ready, racks(service)) == (6, {"/a0"})
 
 
+def test_a_worker_that_stays_after_all_keeps_its_rack_against_grants_in_the_same_reply(start, seed):
+    simulation = stock(zones(a=1, b=1), seed)
+    service = start(simulation).add_service("w", WORK, count=2, where=same("rack"))
+    service.wait_ready()
+    [home] = hosts(service)
+    simulation.drain(home, notice="10m")
+    simulation.run_until(lambda: service.status().draining == 2)
+    service.stop(service.workers()[0])
+    simulation.run_until(lambda: total(simulation, "granted") == 4)
+    simulation.recommission(home)
+    simulation.advance("5m")
+    assert total(simulation, "released") > 0
+    assert hosts(service) == {home: 2}
+
+
 def test_same_goes_to_the_data(start, seed):
     job = start(stock(zones(a=4, b=4), seed)).add_job(
         "j", WORK, count=3, near=[["b2"], ["b4"], ["a1"]], where=same("rack")

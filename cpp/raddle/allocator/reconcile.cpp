@@ -49,8 +49,10 @@ void clear_away(State& state, Container* container) {
 void follow_container(State& state, Group& group, WorkerIndex index, Container& container) {
   if (container.is_leaving()) return group.retire(index);
   if (group.is_member(index)) return;
-  if (group.placed() < group.target() && may_stay(state.demands[group.id()], container)) {
+  Demand& demand = state.demands[group.id()];
+  if (group.placed() < group.target() && may_stay(demand, container)) {
     group.reinstate(index);
+    demand.formation = demand.unarranged();  // The grants in hand were asked for without this member.
   } else {
     container.drain(after(state.context.now, kSurplusDrainsWithin));
   }

@@ -254,7 +254,7 @@ void arrange(Demand& demand, const Reservations& of_others) {
       mooring.gathers_since = std::min(mooring.gathers_since, demand.waiting.since());
   }
   if (!demand.needs.is_arranged()) return;
-  demand.formation = Formation(std::vector<Formation::Opening>());
+  demand.formation = demand.unarranged();
   if (!demand.waiting.empty()) {
     PlanRequest request = request_for_members(demand);
     if (request.running.empty() && demand.needs.has_same()) {

@@ -31,7 +31,7 @@ struct Demand {
   std::optional<std::uint64_t> planned_members;
   Time planned_at;
 
-  Formation formation = needs.is_arranged() ? Formation(std::vector<Formation::Opening>()) : Formation();
+  Formation formation = unarranged();
   Mooring mooring;
 
   /// The nodes' usable_version() that the formation follows from, if the group had containers then.
@@ -83,6 +83,11 @@ struct Demand {
     return nodes.has_assumed(group.spec()) &&
            (std::ranges::any_of(needs.own_scopes(), is_attribute) ||
             std::ranges::any_of(needs.spread_scopes(), &Scope::is_attribute));
+  }
+
+  /// The formation until arrange() has seen the present members. If the group needs one, it admits no node.
+  [[nodiscard]] Formation unarranged() const {
+    return needs.is_arranged() ? Formation(std::vector<Formation::Opening>()) : Formation();
   }
 
   /// After a take-over, it takes a listing to tell which workers a spread can spare.
