@@ -45,8 +45,9 @@ def test_a_worker_is_another_user_on_another_host_without_the_clients_files(plai
 def test_a_drained_node_gives_notice_and_can_come_back(plain_site):
     host = plain_site.hosts[1]
     with raddle.Application("noticed", on="yarn") as app:
-        service = app.add_service("w", ["sleep", "600"], count=1, where=raddle.hosts(host))
-        service.wait_ready(timeout="3m")
+        work = ["sh", "-c", "trap 'exit 143' TERM; touch /tmp/noticed; sleep 600 & wait"]
+        service = app.add_service("w", work, count=1, where=raddle.hosts(host))
+        eventually((plain_site.disk(host) / "tmp/noticed").exists)  # It has its handler now.
         plain_site.drain(host, "10m")
         eventually(service.ended)
         assert service.ended()[0].outcome.cause == "decommissioned"

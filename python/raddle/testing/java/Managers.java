@@ -1,6 +1,7 @@
 package raddle;
 
 import java.lang.reflect.Method;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -123,7 +124,10 @@ final class Managers {
     Map<String, NodeState> states = new TreeMap<>();
     // In the order in which a node moves, so that one on its way is not missed.
     for (var nodes : List.of(context.getRMNodes(), context.getInactiveRMNodes())) {
-      nodes.values().forEach(node -> states.putIfAbsent(node.getHostName(), node.getState()));
+      // A host that has gone more than once has an inactive entry for each time.
+      nodes.values().stream()
+          .sorted(Comparator.comparingLong(node -> -node.getLastHealthReportTime()))
+          .forEach(node -> states.putIfAbsent(node.getHostName(), node.getState()));
     }
     return states;
   }
